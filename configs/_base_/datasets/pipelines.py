@@ -1,0 +1,38 @@
+# The paper's input: 64 frames with a short side of 224. Testing makes two passes of 64.
+train_pipeline = [
+    dict(type='OpenVideo'),
+    dict(type='SampleClip', num_frames=64, crop_prob=0.5),
+    dict(type='DecodeFrames'),
+    dict(type='LoadTube'),
+    dict(type='CleanSentence'),
+    dict(type='RandomFlipClip'),
+    dict(type='RandomCropClip'),
+    dict(type='ResizeClip', short_side=224),
+    dict(type='StrongView'),
+    dict(type='PackTubeInputs'),
+]
+test_pipeline = [
+    dict(type='OpenVideo'),
+    dict(type='SampleClip', num_frames=128),
+    dict(type='DecodeFrames'),
+    dict(type='CleanSentence'),
+    dict(type='ResizeClip', short_side=224),
+    dict(type='PackTubeInputs'),
+]
+
+train_dataloader = dict(
+    batch_size=1,
+    num_workers=4,
+    dataset=dict(
+        type='DomainPair',
+        source=dict(pipeline=train_pipeline),
+        target=dict(pipeline=train_pipeline),
+    ),
+)
+val_dataloader = dict(
+    batch_size=1,
+    num_workers=4,
+    sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
+    dataset=dict(pipeline=test_pipeline, test_mode=True),
+)
+test_dataloader = val_dataloader

@@ -1,0 +1,41 @@
+# The generated benchmark. Its videos are made on first use.
+train_pipeline = [
+    dict(type='OpenVideo'),
+    dict(type='SampleClip', num_frames=12, crop_prob=0.5),
+    dict(type='DecodeFrames'),
+    dict(type='LoadTube'),
+    dict(type='RandomFlipClip'),
+    dict(type='RandomCropClip', short_sides=[96], side_range=(76, 96)),
+    dict(type='ResizeClip', shape=(48, 48)),
+    # Every sentence names a colour, which greyscale or a large turn of hue would make false.
+    dict(type='StrongView', hue=0.02, grey_prob=0.0, blur_sigma=(0.1, 1.0)),
+    dict(type='PackTubeInputs'),
+]
+test_pipeline = [
+    dict(type='OpenVideo'),
+    dict(type='SampleClip', num_frames=24),
+    dict(type='DecodeFrames'),
+    dict(type='ResizeClip', shape=(48, 48)),
+    dict(type='PackTubeInputs'),
+]
+
+_shapes = dict(type='ShapesDataset', data_root='{{$HEART_MM_DATA:data}}/shapes')
+_train = dict(_shapes, split='train', videos=600, pipeline=train_pipeline)
+_test = dict(_shapes, domain='target', test_mode=True, pipeline=test_pipeline)
+_in_order = dict(type='DefaultSampler', shuffle=False, round_up=False)
+
+train_dataloader = dict(
+    batch_size=8,
+    num_workers=0,
+    dataset=dict(
+        type='DomainPair',
+        source=dict(_train, domain='source'),
+        target=dict(_train, domain='target'),
+    ),
+)
+val_dataloader = dict(
+    batch_size=16, sampler=_in_order, dataset=dict(_test, split='val', videos=100)
+)
+test_dataloader = dict(
+    batch_size=16, sampler=_in_order, dataset=dict(_test, split='test', videos=200)
+)

@@ -1,0 +1,18 @@
+custom_imports = dict(imports=['heart_mm.registry'])
+default_scope = 'heart_mm'
+
+default_hooks = dict(
+    logger=dict(type='LoggerHook', interval=50, log_metric_by_epoch=False),
+    checkpoint=dict(type='LastCheckpointHook', interval=1000),
+)
+log_processor = dict(
+    by_epoch=False, window_size=50, mean_pattern=r'.*(loss|time|grad_norm|accuracy|pseudo).*'
+)
+env_cfg = dict(mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0))
+
+val_cfg = dict()
+test_cfg = dict()
+val_evaluator = dict(type='TubeMetric')
+test_evaluator = dict(type='TubeMetric')
+
+# There is no `randomness` here: with one, MMAction2's train.py would ignore --seed.

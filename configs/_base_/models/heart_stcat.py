@@ -1,0 +1,24 @@
+# STCAT at full size, with every part of HEART. A part that is set to None is switched off.
+model = dict(
+    type='TeacherStudent',
+    grounder=dict(
+        type='STCAT',
+        backbone=dict(type='FrozenNormResNet', depth=101, pretrained='timm/resnet101.tv_in1k'),
+        text_encoder=dict(type='TransformerTextEncoder', name='FacebookAI/roberta-base'),
+        loss=dict(type='TubeLoss'),
+        precision='auto',
+    ),
+    pseudo_labels=dict(
+        type='PseudoLabelRefiner',
+        tau=0.6,
+        second_span=True,
+        tau_iou=0.5,
+        tau_act=0.6,
+        contrast_span=True,
+        weigh_frames=True,
+    ),
+    temporal_shift=dict(type='TemporalShift', share=1 / 8),
+    afa=dict(type='AFALoss', weights=dict(visual=0.3, text=0.3, frame=1.0, video=1.0)),
+    gba=dict(type='GBALoss', weight=100.0, sigma=1.0, p=2.0, normalise=True),
+    unsup_weight=1.0,
+)

@@ -1,0 +1,44 @@
+# HEART on a miniature STCAT and generated videos: minutes on a CPU, with no download.
+_base_ = [
+    '../_base_/models/heart_stcat.py',
+    '../_base_/datasets/shapes.py',
+    '../_base_/default_runtime.py',
+]
+
+model = dict(
+    grounder=dict(
+        backbone=dict(_delete_=True, type='SmallConvNet', channels=(16, 32, 64)),
+        text_encoder=dict(_delete_=True, type='WordEncoder', channels=64),
+        width=64,
+        heads=4,
+        hidden=128,
+        encoder_layers=2,
+        decoder_layers=2,
+        dropout=0.0,
+        head_dropout=0.0,
+        loss=dict(weights=dict(cell_attention=2.0), sigma=1.0),
+        precision='float32',
+    ),
+)
+
+optim_wrapper = dict(
+    optimizer=dict(type='AdamW', lr=1.5e-3, weight_decay=1e-4, fused=True),
+    clip_grad=dict(max_norm=1.0),
+)
+train_cfg = dict(
+    type='TwoStageLoop',
+    source_checkpoint=None,
+    source=dict(
+        steps=1500,
+        param_scheduler=[
+            dict(type='WarmupLR', share=0.05),
+            dict(type='CosineAnnealingLR', by_epoch=False, eta_min_ratio=0.1),
+        ],
+    ),
+    adaptation=dict(steps=500, optim_wrapper=dict(optimizer=dict(lr=3e-4))),
+)
+custom_hooks = [
+    dict(type='EMATeacherHook', alpha=0.99, source_alpha=0.99),
+    dict(type='MaskedRetrainingHook', resets=1),
+]
+default_hooks = dict(checkpoint=dict(interval=250))

@@ -1,0 +1,39 @@
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+import heart_mm.registry  # noqa: F401  (before the config does, which would hide its errors)
+from heart_mm.errors import InputError
+from heart_mm.files import PathLike
+
+_PACKAGE = Path(__file__).parents[1]
+# Inside an installed package, or beside it in a checkout.
+PACKAGED = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
+
+
+def packaged_configs() -> list[str]:
+    paths = sorted(PACKAGED.glob('[!_]*/*.py'))
+    return [path.relative_to(PACKAGED).with_suffix('').as_posix() for path in paths]
+
+
+def load_config(
+    name: PathLike, options: Mapping[str, Any] | None = None, work_dir: PathLike | None = None
+) -> Config:
+    """Read a config file, or a packaged config such as `heart/stcat_i2o`.
+
+    `options` changes it by dotted keys. The work folder defaults to `work_dirs/<config name>`.
+    """
+    path = Path(name)
+    if not path.is_file():
+        path = PACKAGED / f'{str(name).removesuffix(".py")}.py'
+    if not path.is_file():
+        raise InputError(f'{name}: no such config. Give a path, or one of {packaged_configs()}.')
+    try:
+        cfg = Config.fromfile(path)
+        cfg.merge_from_dict(dict(options or {}))
+    except (SyntaxError, NameError, OSError, KeyError, TypeError) as error:
+        raise InputError(f'{name}: cannot be read with its options ({error}).') from None
+    cfg.work_dir = str(work_dir or cfg.get('work_dir') or Path('work_dirs', path.stem))
+    return cfg

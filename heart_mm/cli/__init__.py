@@ -1,0 +1,1 @@
+"""The `heart-mm` command: argument parsing only."""

@@ -1,0 +1,29 @@
+"""Do the whole job on generated videos, with no download."""
+
+import argparse
+
+from heart_mm.cli.options import add_cfg_options
+from heart_mm.evaluation.scores import format_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--work-dir', default='work_dirs/demo', help='(default: %(default)s)')
+    parser.add_argument('--seed', type=int, default=0)
+    add_cfg_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from heart_mm.apis.demo import VIDEO, run_demo
+
+    results = run_demo(args.work_dir, args.seed, args.cfg_options)
+    rows = {
+        'whole-clip answer': results['whole_clip'],
+        'source only': results['source_only'],
+        'HEART': results['adapted'],
+    }
+    print(f'\nOn the target domain of the generated benchmark:\n\n{format_table(rows)}\n')
+    at_home, away = (results[name]['m_vIoU'] for name in ('source_at_home', 'source_model'))
+    print(
+        f'Both start from a model with m_vIoU {at_home:.2f} at home and {away:.2f} on the target.'
+    )
+    print(f'Before and after: {args.work_dir}/{VIDEO}')

@@ -1,0 +1,32 @@
+import argparse
+import sys
+from collections.abc import Sequence
+
+from heart_mm import __version__
+from heart_mm.cli import demo, evaluate, test, train
+from heart_mm.errors import InputError
+
+COMMANDS = {'demo': demo, 'train': train, 'test': test, 'evaluate': evaluate}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog='heart-mm', description="Find a sentence's tube in a video, and adapt without labels."
+    )
+    parser.add_argument('--version', action='version', version=__version__)
+    commands = parser.add_subparsers(dest='command', required=True)
+    for name, command in COMMANDS.items():
+        summary = command.__doc__
+        command.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    args = parser.parse_args(argv)
+    try:
+        COMMANDS[args.command].run(args)
+    except InputError as error:
+        # A loader's worker puts its traceback in front of the message.
+        message = str(error).rpartition(f'{type(error).__name__}: ')[2].strip()
+        print(f'heart-mm: {message}', file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print('heart-mm: interrupted', file=sys.stderr)
+        return 130
+    return 0

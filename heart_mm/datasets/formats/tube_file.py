@@ -1,0 +1,197 @@
+"""The tube file: one line for each video and sentence. See docs/tube-file.md."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heart_mm.datasets.formats.table import read_table
+from heart_mm.errors import InputError
+from heart_mm.files import PathLike, read_text, replacing
+from heart_mm.structures import Record, Span, Tube
+
+MAX_FRAME = 10_000_000  # 92 hours at 30 frames a second
+TEXT_KEYS = ('id', 'video', 'query', 'kind')
+JSON_KEYS = ('segment', 'span', 'boxes', 'score')
+
+
+def read_tube_file(path: PathLike, *, with_answers: bool = True) -> list[Record]:
+    """Read JSON Lines or CSV. Without `with_answers`, spans and boxes are not even parsed."""
+    path = Path(path)
+    is_table = path.suffix.lower() in ('.csv', '.tsv')
+    rows = read_table(path, required=('video', 'query')) if is_table else _read_json_lines(path)
+    records: dict[str, Record] = {}
+    for position, (line, row) in enumerate(rows):
+        origin = f'{path}:{line}'
+        try:
+            fields, extra = _split_keys(row)
+            if not with_answers:
+                fields = {key: fields[key] for key in fields.keys() & {*TEXT_KEYS, 'segment'}}
+                extra = {}
+            if is_table:
+                fields |= {key: _cell(key, fields[key]) for key in fields.keys() & JSON_KEYS}
+            record = _record(fields, extra, position, path.parent, origin)
+        except ValueError as error:
+            raise InputError(f'{origin}: {error}') from None
+        if record.id in records:
+            raise InputError(
+                f'{origin}: the id "{record.id}" is also at {records[record.id].origin}. '
+                'Give each record its own id.'
+            )
+        records[record.id] = record
+    return list(records.values())
+
+
+def write_tube_file(path: PathLike, records: Iterable[Record]) -> None:
+    folder = Path(os.path.abspath(path)).parent
+    with replacing(path) as partial, partial.open('w', encoding='utf-8') as file:
+        for record in records:
+            file.write(json.dumps(_row(record, folder), ensure_ascii=False) + '\n')
+
+
+def _read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    cure = 'Write one JSON object on each line, or name a table .csv.'
+    for number, line in enumerate(read_text(path).split('\n'), start=1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            reason = getattr(error, 'msg', 'too large')
+            raise InputError(f'{path}:{number}: not valid JSON ({reason}). {cure}') from None
+        if not isinstance(row, dict):
+            raise InputError(f'{path}:{number}: not a JSON object. {cure}')
+        yield number, row
+
+
+def _split_keys(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The format's own keys, in any letter case, and the rest."""
+    fields: dict[str, Any] = {}
+    extra: dict[str, Any] = {}
+    for key, value in row.items():
+        name = key.strip().lower()
+        if name not in TEXT_KEYS + JSON_KEYS:
+            extra[key] = value
+        elif name in fields:
+            raise ValueError(f'"{name}" is given twice. Keep one.')
+        elif value is not None:
+            fields[name] = value
+    return fields, extra
+
+
+def _cell(key: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        raise ValueError(f'"{key}" is {text!r:.60}. Write it as JSON, as in a tube line.') from None
+
+
+def _record(
+    fields: dict[str, Any], extra: dict[str, Any], position: int, folder: Path, origin: str
+) -> Record:
+    video, query = _text(fields, 'video'), _text(fields, 'query')
+    if not video or not query:
+        raise ValueError(f'"{"query" if video else "video"}" is missing or empty. Fill it in.')
+    segment = _span(fields, 'segment')
+    tube = _tube(fields)
+    if tube and segment and (tube.span[0] < segment[0] or tube.span[1] > segment[1]):
+        raise ValueError(
+            f'the span {list(tube.span)} leaves the segment {list(segment)}. '
+            "Count both from the video's first frame."
+        )
+    return Record(
+        id=_text(fields, 'id') or str(position),
+        video=folder / video.replace('\\', '/'),
+        query=query,
+        segment=segment,
+        answer=tube,
+        kind=_text(fields, 'kind').lower() or None,
+        has_own_id=bool(_text(fields, 'id')),
+        origin=origin,
+        extra=extra,
+    )
+
+
+def _text(fields: dict[str, Any], key: str) -> str:
+    value = fields.get(key, '')
+    if type(value) not in (str, int):
+        raise ValueError(f'"{key}" is {value!r:.60}. Write it as text in double quotes.')
+    return str(value).strip()
+
+
+def _number(value: Any, what: str) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f'{what} holds {value!r:.60}. Write a finite number, such as 12.5.')
+    return number
+
+
+def _frame(value: Any, what: str) -> int:
+    number = _number(value, what)
+    if not number.is_integer() or not 0 <= number <= MAX_FRAME:
+        raise ValueError(f'{what} holds {value!r}. Give a frame number from 0 to {MAX_FRAME:,}.')
+    return int(number)
+
+
+def _span(fields: dict[str, Any], key: str) -> Span | None:
+    if key not in fields:
+        return None
+    if not isinstance(fields[key], list) or len(fields[key]) != 2:
+        raise ValueError(f'"{key}" is {fields[key]!r:.60}. Write [first frame, last frame].')
+    first, last = (_frame(end, f'"{key}"') for end in fields[key])
+    if first > last:
+        raise ValueError(f'"{key}" [{first}, {last}] ends before it starts. Swap its ends.')
+    return first, last
+
+
+def _box(value: Any, frame: str) -> list[float]:
+    what = f'the box of frame {frame}'
+    if value is None:
+        return [math.nan] * 4
+    if not isinstance(value, list) or len(value) != 4:
+        raise ValueError(f'{what} is {value!r:.60}. Write [x1, y1, x2, y2], or null if hidden.')
+    x1, y1, x2, y2 = box = [_number(corner, what) for corner in value]
+    if x2 < x1 or y2 < y1:
+        raise ValueError(f'{what}, {value}, is inside out. Give two corners, not width and height.')
+    return box
+
+
+def _tube(fields: dict[str, Any]) -> Tube | None:
+    span = _span(fields, 'span')
+    given = fields.get('boxes', {})
+    if not isinstance(given, dict):
+        raise ValueError('"boxes" is not an object. Write {"40": [x1, y1, x2, y2], ...}.')
+    boxes = {_frame(frame, 'a key of "boxes"'): _box(box, frame) for frame, box in given.items()}
+    frames = sorted(boxes)
+    if span is None and not frames:
+        return None
+    return Tube(
+        span=span or (frames[0], frames[-1]),
+        frames=np.array(frames, dtype=int),
+        boxes=np.array([boxes[frame] for frame in frames]).reshape(-1, 4),
+        score=_number(fields['score'], '"score"') if 'score' in fields else None,
+    )
+
+
+def _row(record: Record, folder: Path) -> dict[str, Any]:
+    video = Path(os.path.abspath(record.video))
+    row: dict[str, Any] = {
+        'id': record.id,
+        'video': (video.relative_to(folder) if video.is_relative_to(folder) else video).as_posix(),
+        'query': record.query,
+        'kind': record.kind,
+        'segment': record.segment,
+    }
+    if tube := record.tube():
+        boxes = [None if math.isnan(box[0]) else box for box in tube.boxes.tolist()]
+        row['span'] = tube.span
+        row['boxes'] = dict(zip(map(str, tube.frames), boxes, strict=True))
+        row['score'] = tube.score
+    return {key: value for key, value in row.items() if value is not None} | record.extra

@@ -1,0 +1,89 @@
+"""VidSTG's sentences and spans, VidOR's boxes, and the I2O lists of indoor and outdoor videos."""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from heart_mm.datasets.formats.downloads import VIDEO_SUFFIXES, expecting, files_by_stem
+from heart_mm.errors import InputError
+from heart_mm.files import PathLike, read_json
+from heart_mm.structures import Record, Span, Tube
+
+KINDS = {'captions': 'declarative', 'questions': 'interrogative'}
+
+
+def read_vidstg(
+    annotations: PathLike, vidor: PathLike, video_list: PathLike | None = None
+) -> list[Record]:
+    """One record for each sentence. Boxes are read from VidOR when a tube is asked for.
+
+    Args:
+        annotations: VidSTG's `<split>_annotations.json`.
+        vidor: the folder below which VidOR's videos and JSON files lie.
+        video_list: an I2O list; only its videos are kept.
+    """
+    vidor = Path(vidor)
+    videos, tracks = files_by_stem(vidor, VIDEO_SUFFIXES), files_by_stem(vidor, ['.json'])
+    wanted = None if video_list is None else read_video_list(video_list)
+    entries = read_json(annotations)
+    if not isinstance(entries, list):
+        raise InputError(f"{annotations}: not a list. Use VidSTG's <split>_annotations.json.")
+
+    records: list[Record] = []
+    for position, entry in enumerate(entries):
+        origin = f'{annotations}, record {position}'
+        with expecting('VidSTG', origin):
+            vid = entry['vid']
+            if wanted is None or vid in wanted:
+                video = videos.get(vid, vidor / f'{vid}.mp4')
+                track_file = tracks.get(vid, vidor / f'{vid}.json')
+                records += _sentences(entry, position, video, track_file, origin)
+    return records
+
+
+def read_video_list(path: PathLike) -> set[str]:
+    with expecting('an I2O video list', str(path)):
+        return {Path(name).stem for name in read_json(path)}
+
+
+def read_vidor_tube(path: Path, track_id: int, span: Span) -> Tube:
+    """One track over one span. Frames that the track skips are hidden."""
+    boxes = np.full((span[1] - span[0] + 1, 4), np.nan)
+    with expecting('VidOR', str(path)):
+        for row, objects in enumerate(_trajectories(path)[span[0] : span[1] + 1]):
+            for box in (entry['bbox'] for entry in objects if entry['tid'] == track_id):
+                boxes[row] = box['xmin'], box['ymin'], box['xmax'], box['ymax']
+    if np.isnan(boxes).all():
+        raise InputError(
+            f'{path}: track {track_id} has no box on frames {span[0]} to {span[1]}. '
+            "Download VidOR's annotations again."
+        )
+    return Tube.from_track(span[0], boxes)
+
+
+@lru_cache(maxsize=2)  # the sentences of one video follow each other
+def _trajectories(path: Path) -> list[list[dict[str, Any]]]:
+    return read_json(path)['trajectories']
+
+
+def _sentences(
+    entry: dict[str, Any], position: int, video: Path, track_file: Path, origin: str
+) -> Iterator[Record]:
+    # VidSTG includes the segment's end but not the span's.
+    segment = entry['used_segment']['begin_fid'], entry['used_segment']['end_fid']
+    span = entry['temporal_gt']['begin_fid'], entry['temporal_gt']['end_fid'] - 1
+    for key, kind in KINDS.items():
+        for index, sentence in enumerate(entry[key]):
+            yield Record(
+                id=f'{entry["vid"]}-{position}-{kind}-{index}',  # sentences repeat; places do not
+                video=video,
+                query=sentence['description'],
+                segment=segment,
+                answer=partial(read_vidor_tube, track_file, sentence['target_id'], span),
+                kind=kind,
+                frame_shape=(entry['height'], entry['width']),
+                origin=origin,
+            )

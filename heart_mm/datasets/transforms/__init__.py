@@ -1,0 +1,28 @@
+"""Pipeline steps. They pass on one dict, with MMAction2's keys where it has them.
+
+record, filename, query, tube   from the dataset; `tube` is None outside labelled training
+video_reader, total_frames      from `OpenVideo` or `mmaction.DecordInit`
+segment, frame_inds             from `SampleClip`
+imgs, original_shape            from `DecodeFrames` or `mmaction.DecordDecode`; (T, H, W, 3) uint8
+boxes, in_span                  from `LoadTube`; corners as shares of the frame, NaN where none
+strong_imgs                     from `StrongView`
+"""
+
+from heart_mm.datasets.transforms.geometry import RandomCropClip, RandomFlipClip, ResizeClip
+from heart_mm.datasets.transforms.loading import DecodeFrames, LoadTube, OpenVideo, SampleClip
+from heart_mm.datasets.transforms.packing import PackTubeInputs
+from heart_mm.datasets.transforms.photometric import StrongView
+from heart_mm.datasets.transforms.text import CleanSentence
+
+__all__ = [
+    'CleanSentence',
+    'DecodeFrames',
+    'LoadTube',
+    'OpenVideo',
+    'PackTubeInputs',
+    'RandomCropClip',
+    'RandomFlipClip',
+    'ResizeClip',
+    'SampleClip',
+    'StrongView',
+]

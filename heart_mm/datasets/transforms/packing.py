@@ -1,0 +1,44 @@
+import numpy as np
+import torch
+from mmengine.structures import InstanceData
+from torchvision.ops import box_convert
+
+from heart_mm.datasets.transforms.loading import Results
+from heart_mm.errors import InputError
+from heart_mm.registry import TRANSFORMS
+from heart_mm.structures.data_sample import TubeDataSample
+from heart_mm.structures.views import Views
+
+
+@TRANSFORMS.register_module()
+class PackTubeInputs:
+    """Give `inputs` and `data_samples`. Only a clip without a tube keeps both of its views."""
+
+    def __call__(self, results: Results) -> Results:
+        record = results['record']
+        sample = TubeDataSample(
+            metainfo={
+                'record': record,
+                'query': results['query'],
+                'frame_ids': results['frame_inds'],
+                'segment': results['segment'],
+                'ori_shape': record.frame_shape or tuple(results['original_shape']),
+            }
+        )
+        views = Views(_tensor(results.get('strong_imgs', results['imgs'])))
+        if 'boxes' in results:
+            corners = torch.from_numpy(results['boxes']).float()
+            sample.gt_instances = InstanceData(
+                bboxes=box_convert(corners, 'xyxy', 'cxcywh').nan_to_num(0.0),
+                in_span=torch.from_numpy(results['in_span']),
+                visible=(corners[:, 2:] > corners[:, :2]).all(dim=1),
+            )
+        elif results['tube'] is not None:
+            raise InputError('A training pipeline needs LoadTube. Add it after the decoding step.')
+        elif 'strong_imgs' in results:
+            views.weak = _tensor(results['imgs'])
+        return {'inputs': views, 'data_samples': sample}
+
+
+def _tensor(frames: np.ndarray | list[np.ndarray]) -> torch.Tensor:
+    return torch.from_numpy(np.ascontiguousarray(frames))

@@ -1,0 +1,35 @@
+import re
+from dataclasses import dataclass
+
+from heart_mm.datasets.transforms.loading import Results
+from heart_mm.registry import TRANSFORMS
+
+SIDE = re.compile(r'\b(left|right)(?=(?:most)?\b)', re.IGNORECASE)
+
+
+def swap_left_and_right(sentence: str) -> str:
+    """Swap the whole words and their -most forms, keeping the letter case."""
+
+    def opposite(match: re.Match[str]) -> str:
+        word = match[0]
+        other = 'right' if word.lower() == 'left' else 'left'
+        if word.isupper():
+            return other.upper()
+        return other.capitalize() if word[0].isupper() else other
+
+    return SIDE.sub(opposite, sentence)
+
+
+@TRANSFORMS.register_module()
+@dataclass
+class CleanSentence:
+    """Lower the case. With `words_only`, also drop punctuation and numbers, as STCAT does."""
+
+    words_only: bool = True
+
+    def __call__(self, results: Results) -> Results:
+        sentence = results['query'].lower()
+        if self.words_only:
+            words = [word for word in re.split(r'\W+', sentence) if any(map(str.isalpha, word))]
+            sentence = ' '.join(words) or sentence
+        return results | {'query': sentence}

@@ -1,0 +1,17 @@
+"""The two-stage loop and its hooks."""
+
+from heart_mm.engine.hooks.checkpoint import LastCheckpointHook
+from heart_mm.engine.hooks.ema_teacher import EMATeacherHook
+from heart_mm.engine.hooks.masked_retraining import MaskedRetrainingHook
+from heart_mm.engine.hooks.progress import ProgressHook
+from heart_mm.engine.loop import TwoStageLoop
+from heart_mm.engine.optim import GroupedOptimWrapperConstructor
+
+__all__ = [
+    'EMATeacherHook',
+    'GroupedOptimWrapperConstructor',
+    'LastCheckpointHook',
+    'MaskedRetrainingHook',
+    'ProgressHook',
+    'TwoStageLoop',
+]

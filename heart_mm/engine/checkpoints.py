@@ -1,0 +1,59 @@
+"""Checkpoint files. Reading one runs no code from it, and writing one is all or nothing."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import master_only
+from mmengine.fileio import LocalBackend, register_backend
+from torch import Tensor
+
+from heart_mm.errors import InputError
+from heart_mm.files import PathLike, replacing
+from heart_mm.models.adaptation.teacher_student import evaluated_weights
+
+FORMAT = 1
+FORMAT_KEY = 'heart_mm_format'
+LAST, SOURCE = 'last.pth', 'source.pth'
+
+
+@register_backend('heart_mm_atomic')
+class AtomicBackend(LocalBackend):
+    def put(self, obj: bytes, filepath: PathLike) -> None:
+        with replacing(filepath) as partial:
+            partial.write_bytes(obj)
+
+
+def read_checkpoint(path: PathLike) -> dict[str, Any]:
+    """Tensors are mapped, not read, so this is also a quick check of a large file."""
+    if not Path(path).is_file():
+        raise InputError(f'{path}: no such checkpoint. Check the path.')
+    cure = f'Give the {LAST} or {SOURCE} of a training run.'
+    try:
+        checkpoint = torch.load(Path(path), 'cpu', weights_only=True, mmap=True)
+    except (RuntimeError, OSError, pickle.UnpicklingError):
+        raise InputError(f'{path}: damaged, or more than plain weights. {cure}') from None
+    if not isinstance(checkpoint, dict) or 'state_dict' not in checkpoint:
+        raise InputError(f'{path}: holds no state_dict. {cure}')
+    if checkpoint.get('meta', {}).get(FORMAT_KEY, FORMAT) > FORMAT:
+        raise InputError(f'{path}: written by a newer heart_mm. Upgrade to read it.')
+    return checkpoint
+
+
+def read_grounder_weights(path: PathLike) -> dict[str, Tensor]:
+    return evaluated_weights(read_checkpoint(path)['state_dict'])
+
+
+@master_only
+def write_grounder_weights(path: PathLike, weights: dict[str, Tensor], **meta: Any) -> None:
+    state_dict = {key: value.cpu() for key, value in weights.items()}
+    with replacing(path) as partial:
+        torch.save({'meta': {FORMAT_KEY: FORMAT, **meta}, 'state_dict': state_dict}, partial)
+
+
+def require_no_earlier_run(work_dir: PathLike) -> None:
+    if (last := Path(work_dir, LAST)).exists():
+        raise InputError(
+            f'{last} holds an earlier run. Continue it with --resume, or give another --work-dir.'
+        )

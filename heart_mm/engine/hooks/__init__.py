@@ -1,0 +1,1 @@
+"""Hooks for `TwoStageLoop`, whose iterations are whole optimiser steps."""

@@ -1,0 +1,30 @@
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from heart_mm.errors import InputError
+from heart_mm.registry import HOOKS
+
+
+@HOOKS.register_module()
+class EMATeacherHook(Hook):
+    """After each optimiser step, teacher = alpha x teacher + (1 - alpha) x student.
+
+    `alpha` weighs the teacher: it is 1 minus the `momentum` of MMEngine and MMDetection.
+
+    Args:
+        alpha: in adaptation.
+        source_alpha: in the source stage, where the teacher is the base model's own average. It
+            starts low and rises to this, so that a short stage does not keep its random start.
+    """
+
+    def __init__(self, alpha: float, source_alpha: float = 0.0) -> None:
+        if not (0 <= alpha <= 1 and 0 <= source_alpha <= 1):
+            raise InputError('The alphas of EMATeacherHook lie between 0 and 1, such as 0.9996.')
+        self.alpha, self.source_alpha = alpha, source_alpha
+
+    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        loop = runner.train_loop
+        rising = loop.stage_step / (loop.stage_step + 10)
+        loop.model.update_teacher(self.alpha if loop.adapting else min(self.source_alpha, rising))

@@ -1,0 +1,235 @@
+import copy
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.runner import BaseLoop, Runner
+
+from heart_mm.datasets.sampler import Phase, StepSampler, derive_seed
+from heart_mm.engine.checkpoints import (
+    SOURCE,
+    read_grounder_weights,
+    require_no_earlier_run,
+    write_grounder_weights,
+)
+from heart_mm.engine.stage import Stage
+from heart_mm.errors import InputError
+from heart_mm.models import TeacherStudent
+from heart_mm.registry import DATASETS, LOOPS
+
+
+@LOOPS.register_module()
+class TwoStageLoop(BaseLoop):
+    """Trains a `TeacherStudent` on the source, then adapts it to the target.
+
+    One iteration is one optimiser step, with any accumulation inside it, so hooks, schedules and
+    checkpoints all count the same thing. What a step draws depends only on the seed and the step.
+
+    Args:
+        dataloader: a config whose dataset is a `DomainPair`. It needs no sampler.
+        source, adaptation: the arguments of each `Stage`.
+        source_checkpoint: a model already trained on the source. The first stage is then skipped.
+        step_size: samples from each domain in a step, over all processes. Gradients accumulate
+            until it is reached. By default, one batch from each process.
+        val_interval: steps between validations, besides the one at the end of each stage.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: dict[str, Any],
+        source: dict[str, Any],
+        adaptation: dict[str, Any],
+        source_checkpoint: str | None = None,
+        step_size: int | None = None,
+        val_interval: int | None = None,
+    ) -> None:
+        self.model: TeacherStudent = (
+            runner.model.module if is_model_wrapper(runner.model) else runner.model
+        )
+        self.val_interval = val_interval
+        self.stop_training = False
+        self._iter = self._epoch = 0  # the runner sets both when it resumes
+        self._optim_wrapper_cfg = copy.deepcopy(runner.optim_wrapper)
+        self._check_config(runner, source_checkpoint)
+
+        loader = dict(dataloader)
+        batch_size = loader.pop('batch_size')
+        step_size = self._set_accumulation(step_size, batch_size * runner.world_size)
+        dataset = DATASETS.build(loader.pop('dataset'))
+        sizes = {domain: len(part) for domain, part in dataset.domains.items()}
+        target_size = sizes.get('target', sizes['source'])
+        self.source = Stage('source', sizes['source'] / step_size, **source)
+        self.adaptation = Stage('adaptation', target_size / step_size, **adaptation)
+        if self.model.uses_target and self.adaptation.length and 'target' not in sizes:
+            raise InputError('Adaptation needs a target. Set train_dataloader.dataset.target.')
+        self._start_from(source_checkpoint)
+        self.stage = self.source if self.source.length else self.adaptation
+        self._has_optimiser = False
+
+        domains = ['source', 'target'] if self.model.uses_target else ['source']
+        phases = [
+            Phase('source', self.source.length, ['source']),
+            Phase('adaptation', self.adaptation.length, domains),
+        ]
+        self.sampler = StepSampler(sizes, phases, step_size, batch_size)
+        loader.update(dataset=dataset, sampler=None, batch_sampler=self.sampler)
+        super().__init__(runner, loader)
+        runner.register_hook(StageStateHook(self), 'HIGHEST')
+
+    @property
+    def iter(self) -> int:
+        return self._iter
+
+    @property
+    def max_iters(self) -> int:
+        return self.source.length + self.adaptation.length
+
+    @property
+    def epoch(self) -> int:
+        return self._epoch
+
+    @property
+    def max_epochs(self) -> int:
+        return 1  # as in MMEngine's own iteration loop
+
+    @property
+    def adapting(self) -> bool:
+        return self.stage is self.adaptation
+
+    @property
+    def stage_step(self) -> int:
+        """Steps of the current stage that came before this one."""
+        return self._iter - (self.source.length if self.adapting else 0)
+
+    def run(self) -> torch.nn.Module:
+        runner = self.runner
+        if not self._has_optimiser:
+            self.enter(self.stage)
+        self.sampler.start(runner.seed, self._iter)  # resuming restores the seed too
+        batches = iter(self.dataloader)
+        runner.call_hook('before_train')
+        runner.call_hook('before_train_epoch')
+        runner.model.train()
+        while not self.stop_training:
+            if not self.adapting and self._iter == self.source.length:
+                self._finish_source()
+            if self._iter >= self.max_iters:
+                break
+            self._step(batches)
+            is_due = self.val_interval and self._iter % self.val_interval == 0
+            if runner.val_loop is not None and (is_due or self.stage_step == self.stage.length):
+                runner.val_loop.run()
+                runner.model.train()
+        runner.call_hook('after_train_epoch')
+        runner.call_hook('after_train')
+        self.model.adapting = False
+        return runner.model
+
+    def enter(self, stage: Stage) -> None:
+        """Give the runner a new optimiser and schedule for `stage`."""
+        runner = self.runner
+        self.stage, self._has_optimiser = stage, True
+        self.model.adapting = self.adapting
+        cfg = stage.optim_wrapper_cfg(self._optim_wrapper_cfg)
+        runner.optim_wrapper = runner.build_optim_wrapper(
+            {**cfg, 'accumulative_counts': self.accumulation}
+        )
+        runner.scale_lr(runner.optim_wrapper, self._lr_scaling())
+        runner.param_schedulers = stage.build_schedulers(runner.optim_wrapper)
+
+    def _step(self, batches: Iterator[dict[str, Any]]) -> None:
+        runner = self.runner
+        parts = [next(batches) for _ in range(self.accumulation)]
+        torch.manual_seed(derive_seed(runner.seed, self.stage.name, self.stage_step, runner.rank))
+        runner.call_hook('before_train_iter', batch_idx=self._iter, data_batch=parts[-1])
+        logs = [runner.model.train_step(part, runner.optim_wrapper) for part in parts]
+        outputs = {key: sum(log[key].detach() for log in logs) / len(logs) for key in logs[0]}
+        runner.call_hook(
+            'after_train_iter', batch_idx=self._iter, data_batch=parts[-1], outputs=outputs
+        )
+        self._iter += 1
+
+    def _finish_source(self) -> None:
+        weights = self.model.evaluated.state_dict()
+        path = Path(self.runner.work_dir, SOURCE)
+        write_grounder_weights(path, weights, cfg=self.runner.cfg.pretty_text)
+        self.runner.logger.info(f'The source stage is done. Its model is {path}')
+        self.model.start_from(weights)
+        self.enter(self.adaptation)
+
+    def _start_from(self, source_checkpoint: str | None) -> None:
+        if source_checkpoint is not None:
+            weights = read_grounder_weights(source_checkpoint)
+            self.model.require_fit(weights, source_checkpoint)
+            self.model.start_from(weights)
+            self.source.steps = 0
+        elif self.source.length <= 0:
+            raise InputError(
+                'The source stage has no steps, so adaptation would start from untrained weights. '
+                'Give train_cfg.source some, or set train_cfg.source_checkpoint.'
+            )
+
+    def _set_accumulation(self, step_size: int | None, batch_size: int) -> int:
+        """Settle how many batches of `batch_size`, over all processes, make a step."""
+        stated = self._optim_wrapper_cfg.get('accumulative_counts')
+        step_size = step_size or batch_size * (stated or 1)
+        self.accumulation, remainder = divmod(step_size, batch_size)
+        if remainder or stated not in (None, self.accumulation):
+            raise InputError(
+                f'train_cfg.step_size is {step_size}, which {stated or "whole"} batches of '
+                f'{batch_size} (train_dataloader.batch_size x processes) do not add up to. '
+                'Change one of them.'
+            )
+        return step_size
+
+    def _lr_scaling(self) -> dict[str, Any] | None:
+        """The runner scales by one batch, and a step holds several."""
+        scaling = self.runner.auto_scale_lr
+        if not scaling or 'base_batch_size' not in scaling:
+            return scaling
+        return {**scaling, 'base_batch_size': scaling['base_batch_size'] / self.accumulation}
+
+    @staticmethod
+    def _check_config(runner: Runner, source_checkpoint: str | None) -> None:
+        if runner.param_schedulers is not None:
+            raise InputError(
+                'Each stage has its own schedule. Move param_scheduler into train_cfg.source '
+                'or train_cfg.adaptation.'
+            )
+        if not runner._resume:
+            require_no_earlier_run(runner.work_dir)
+            if source_checkpoint and runner._load_from:
+                raise InputError('Set either load_from or train_cfg.source_checkpoint, not both.')
+
+
+class StageStateHook(Hook):
+    """On resuming, gives the runner the optimiser of the stage that the checkpoint was saved in."""
+
+    def __init__(self, loop: TwoStageLoop) -> None:
+        self.loop = loop
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint['meta'].update(stage=self.loop.stage.name, source_steps=self.loop.source.length)
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        if not runner._resume:
+            return
+        loop, meta = self.loop, checkpoint.get('meta', {})
+        meta.pop('config', None)  # the runner would execute it
+        if 'stage' not in meta:
+            raise InputError(
+                'This checkpoint holds weights, not a run to resume. '
+                'Give it as train_cfg.source_checkpoint or load_from.'
+            )
+        in_source = meta['stage'] == 'source'
+        planned, saved = loop.source.length, meta['source_steps']
+        if planned < meta['iter'] if in_source else planned != saved:
+            raise InputError(
+                f'The saved run has a source stage of {saved} steps, and this config {planned}. '
+                'Resume with the options that the run began with.'
+            )
+        loop.enter(loop.source if in_source else loop.adaptation)

@@ -1,0 +1,1 @@
+"""Scores. `scores` needs only numpy; `metrics` connects it to the runner."""

@@ -1,0 +1,84 @@
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mmengine.evaluator import BaseMetric
+
+from heart_mm.datasets.formats.tube_file import write_tube_file
+from heart_mm.evaluation.scores import (
+    Score,
+    score,
+    summarise,
+    summarise_kinds,
+    whole_clip_answer,
+)
+from heart_mm.registry import METRICS
+
+
+@METRICS.register_module()
+class TubeMetric(BaseMetric):
+    """m_tIoU, m_vIoU, vIoU@0.3 and vIoU@0.5 in percent, by the paper's definition.
+
+    The same follow for each kind of sentence (`declarative/m_vIoU`), for the whole-clip answer
+    (`whole_clip/...`) and, during adaptation, for the student (`student/...`).
+    """
+
+    default_prefix = 'paper'
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            record = replace(sample['record'], answer=sample['gt_tube'])
+            segment, shape = sample['segment'], sample['ori_shape']
+            whole_clip = whole_clip_answer(segment, shape) if segment and shape else None
+            result = {
+                'answered': sample['pred_tube'] is not None,
+                'model': score(record, sample['pred_tube']),
+                'whole_clip': score(record, whole_clip),
+            }
+            if 'student_tube' in sample:
+                result['student'] = score(record, sample['student_tube'])
+            self.results.append(result)
+
+    def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
+        def scores(name: str) -> list[Score]:
+            return [Score(*result[name]) for result in results]
+
+        groups = summarise_kinds(scores('model'))
+        groups |= {n: summarise(scores(n)) for n in ('student', 'whole_clip') if n in results[0]}
+        metrics = summarise(scores('model'))
+        metrics['unanswered'] = sum(not result['answered'] for result in results)
+        for group, summary in groups.items():
+            metrics |= {f'{group}/{name}': value for name, value in summary.items()}
+        return metrics
+
+
+def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, float]]:
+    """The runner's flat metrics as rows for `format_table`. The first row is 'all'."""
+    rows: dict[str, dict[str, float]] = {}
+    for key, value in metrics.items():
+        prefix, _, rest = key.partition('/')
+        if prefix == TubeMetric.default_prefix:
+            group, _, name = rest.rpartition('/')
+            rows.setdefault(group or 'all', {})[name] = value
+    return rows
+
+
+@METRICS.register_module()
+class DumpTubes(BaseMetric):
+    """Writes the predictions to the tube file `path`."""
+
+    default_prefix = 'dump'
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self.path = path
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            tube = sample['pred_tube']
+            answer = tube.trimmed() if tube else None
+            self.results.append(replace(sample['record'], segment=sample['segment'], answer=answer))
+
+    def compute_metrics(self, results: list[Any]) -> dict[str, float]:
+        write_tube_file(self.path, results)
+        return {}

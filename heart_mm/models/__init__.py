@@ -1,0 +1,33 @@
+"""Base models, their losses, and adaptation.
+
+Shapes: B clips, T frames (padded), F real frames of the batch, N feature cells, L text tokens,
+D channels, K decoder layers. A mask is true on what is real.
+"""
+
+from heart_mm.models.adaptation.pseudo_labels import PseudoLabelRefiner
+from heart_mm.models.adaptation.teacher_student import TeacherStudent
+from heart_mm.models.adaptation.temporal_shift import TemporalShift
+from heart_mm.models.grounders.base import Grounder
+from heart_mm.models.grounders.stcat.model import STCAT
+from heart_mm.models.layers.backbones import FrozenNormResNet, SmallConvNet
+from heart_mm.models.layers.text import TransformerTextEncoder, WordEncoder
+from heart_mm.models.losses.afa import AFALoss
+from heart_mm.models.losses.gba import GBALoss
+from heart_mm.models.losses.tube import TubeLoss
+from heart_mm.models.preprocessor import ClipPreprocessor
+
+__all__ = [
+    'STCAT',
+    'AFALoss',
+    'ClipPreprocessor',
+    'FrozenNormResNet',
+    'GBALoss',
+    'Grounder',
+    'PseudoLabelRefiner',
+    'SmallConvNet',
+    'TeacherStudent',
+    'TemporalShift',
+    'TransformerTextEncoder',
+    'TubeLoss',
+    'WordEncoder',
+]

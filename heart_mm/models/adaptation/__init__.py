@@ -1,0 +1,1 @@
+"""Teacher-student adaptation. It knows base models only as `Grounder`s."""

@@ -1,0 +1,209 @@
+import copy
+from typing import Any, NamedTuple, Self
+
+import torch
+from mmengine.model import BaseModel
+from torch import Tensor, nn
+
+from heart_mm.errors import InputError
+from heart_mm.models.grounders.base import Grounder
+from heart_mm.registry import MODELS
+from heart_mm.structures.data_sample import TubeDataSample
+from heart_mm.structures.targets import TubeTargets, span_mask
+from heart_mm.structures.views import Views
+
+
+class DomainBatch(NamedTuple):
+    """One domain's share of a batch."""
+
+    inputs: list[Views]
+    samples: list[TubeDataSample]
+
+    @classmethod
+    def select(cls, domain: str, inputs: list[Views], samples: list[TubeDataSample]) -> Self:
+        members = [
+            i for i, sample in enumerate(samples) if sample.get('domain', 'source') == domain
+        ]
+        return cls([inputs[i] for i in members], [samples[i] for i in members])
+
+    @property
+    def strong(self) -> list[Tensor]:
+        return [views.frames for views in self.inputs]
+
+    @property
+    def weak(self) -> list[Tensor]:
+        return [views.frames if views.weak is None else views.weak for views in self.inputs]
+
+    @property
+    def sentences(self) -> list[str]:
+        return [sample.query for sample in self.samples]
+
+
+@MODELS.register_module()
+class TeacherStudent(BaseModel):
+    """Two copies of a base model: a student that trains, and a teacher that labels the target.
+
+    In the source stage only the supervised loss applies. In adaptation so does every part that is
+    not None. With all four, this is HEART.
+
+    Args:
+        grounder: the base model.
+        pseudo_labels: turns the teacher's predictions into targets for the student.
+        temporal_shift: perturbs the student's frame features.
+        afa, gba: the alignment losses.
+        unsup_weight: of the loss on pseudo labels.
+    """
+
+    teacher_is_current: Tensor
+
+    def __init__(
+        self,
+        grounder: dict[str, Any],
+        pseudo_labels: dict[str, Any] | None = None,
+        temporal_shift: dict[str, Any] | None = None,
+        afa: dict[str, Any] | None = None,
+        gba: dict[str, Any] | None = None,
+        unsup_weight: float = 1.0,
+    ) -> None:
+        student: Grounder = MODELS.build(grounder)
+        super().__init__(student.data_preprocessor)
+        self.student = student
+        self.teacher = copy.deepcopy(student).requires_grad_(False).eval()
+        self.pseudo_labels = MODELS.build(pseudo_labels) if pseudo_labels else None
+        self.temporal_shift = MODELS.build(temporal_shift) if temporal_shift else None
+        self.alignment = nn.ModuleDict()
+        if afa:
+            self.alignment['afa'] = MODELS.build({**afa, 'width': student.width})
+        if gba:
+            self.alignment['gba'] = MODELS.build(gba)
+        self.unsup_weight = unsup_weight
+        self.adapting = False  # the loop sets this
+        # False once the student has trained on and no EMA has followed it.
+        self.register_buffer('teacher_is_current', torch.tensor(True))
+
+    @property
+    def uses_target(self) -> bool:
+        return self.pseudo_labels is not None or len(self.alignment) > 0
+
+    @property
+    def evaluated(self) -> Grounder:
+        """The model that answers: the teacher, unless it no longer follows the student."""
+        return self.teacher if self.teacher_is_current else self.student
+
+    def init_weights(self) -> None:
+        if not self._is_init:
+            self.student.init_weights()
+            self.start_from(self.student.state_dict())
+
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """Give both the student and the teacher these weights of a base model."""
+        self.student.load_state_dict(weights)
+        self.teacher.load_state_dict(weights)
+        self.teacher_is_current.fill_(True)
+        self._is_init = True
+
+    @torch.no_grad()
+    def update_teacher(self, alpha: float) -> None:
+        """teacher = alpha x teacher + (1 - alpha) x student, buffers included."""
+        teacher = [*self.teacher.parameters(), *self.teacher.buffers()]
+        student = [*self.student.parameters(), *self.student.buffers()]
+        averaged, goals = [], []
+        for own, goal in zip(teacher, student, strict=True):
+            if own.is_floating_point():
+                averaged.append(own)
+                goals.append(goal)
+            else:
+                own.copy_(goal)
+        torch._foreach_lerp_(averaged, goals, 1 - alpha)  # leaves equal values exactly as they are
+        self.teacher_is_current.fill_(True)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.teacher.eval()
+        return self
+
+    def forward(  # type: ignore[override]
+        self, inputs: list[Views], data_samples: list[TubeDataSample], mode: str = 'tensor'
+    ) -> Any:
+        if mode == 'loss':
+            return self.loss(inputs, data_samples)
+        if mode == 'predict' and self.adapting and self.evaluated is self.teacher:
+            tubes = self.student.predict(inputs, data_samples)
+            for sample, tube in zip(data_samples, tubes, strict=True):
+                sample.student_tube = tube
+        return self.evaluated(inputs, data_samples, mode)
+
+    def loss(self, inputs: list[Views], samples: list[TubeDataSample]) -> dict[str, Tensor]:
+        self.teacher_is_current.fill_(False)
+        source = DomainBatch.select('source', inputs, samples)
+        target = DomainBatch.select('target', inputs, samples)
+        # The teacher goes first, so that its activations are freed before the student's pile up.
+        pseudo_tubes = self.label(target) if target.samples and self.pseudo_labels else None
+        shift = self.temporal_shift if self.adapting else None
+
+        on_source = self.student.run(source.strong, source.sentences, perturb=shift)
+        true_tubes = TubeTargets.from_samples(source.samples, self.teacher_is_current.device)
+        results = self.student.loss(on_source, true_tubes)
+        if not target.samples:
+            return results
+
+        on_target = self.student.run(target.strong, target.sentences, perturb=shift)
+        for alignment in self.alignment.values():
+            results |= alignment(on_source, on_target)
+        if pseudo_tubes is not None:
+            for name, value in self.student.loss(on_target, pseudo_tubes).items():
+                results[name.replace('loss', 'loss_unsup', 1)] = self.unsup_weight * value
+            results |= _pseudo_label_health(pseudo_tubes, on_target.prediction.frame_mask)
+        return results
+
+    @torch.no_grad()
+    def label(self, target: DomainBatch) -> TubeTargets:
+        assert self.pseudo_labels is not None
+        return self.pseudo_labels(self.teacher.run(target.weak, target.sentences).prediction)
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
+    ) -> None:
+        """Let a base model's own checkpoint load into both copies, and refuse one that does not fit.
+
+        MMEngine would only warn, and go on with random weights.
+        """
+        if f'{prefix}teacher_is_current' not in state_dict:
+            for key in [key for key in state_dict if key.startswith(prefix)]:
+                name, value = key.removeprefix(prefix), state_dict.pop(key)
+                state_dict[f'{prefix}student.{name}'] = state_dict[f'{prefix}teacher.{name}'] = (
+                    value
+                )
+            state_dict[f'{prefix}teacher_is_current'] = torch.tensor(True)
+            state_dict.update(self.alignment.state_dict(prefix=f'{prefix}alignment.'))
+        self.require_fit(_below(f'{prefix}student.', state_dict), 'The checkpoint')
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def require_fit(self, weights: dict[str, Tensor], name: str) -> None:
+        own = self.student.state_dict()
+        misfits = own.keys() ^ weights.keys()
+        misfits |= {
+            key for key in own.keys() & weights.keys() if own[key].shape != weights[key].shape
+        }
+        if misfits:
+            raise InputError(
+                f'{name} does not fit this model: {len(misfits)} weights are missing, extra or of '
+                f'another shape, such as {min(misfits)}. Use the config that it was trained with.'
+            )
+
+
+def evaluated_weights(state_dict: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The base model that answers, from the weights of a `TeacherStudent` or of a base model."""
+    if 'teacher_is_current' not in state_dict:
+        return state_dict
+    return _below('teacher.' if state_dict['teacher_is_current'] else 'student.', state_dict)
+
+
+def _below(prefix: str, state_dict: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): v for key, v in state_dict.items() if key.startswith(prefix)}
+
+
+def _pseudo_label_health(tubes: TubeTargets, frame_mask: Tensor) -> dict[str, Tensor]:
+    """The share of samples kept, and the share of its clip that a pseudo span covers."""
+    covered = span_mask(tubes.spans, frame_mask.shape[1]).sum(dim=1) / frame_mask.sum(dim=1)
+    return {'pseudo_kept': tubes.kept.float().mean(), 'pseudo_span': covered.mean()}

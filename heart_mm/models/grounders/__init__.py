@@ -1,0 +1,1 @@
+"""Base models: the contract, then one folder for each."""

@@ -1,0 +1,58 @@
+"""From start and end logits to spans, and from spans to tubes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import box_convert
+
+from heart_mm.models.features import Prediction
+from heart_mm.structures import Tube
+from heart_mm.structures.targets import span_mask
+
+
+def span_scores(boundary_logits: Tensor, frame_mask: Tensor) -> Tensor:
+    """(B, T, T): log P(start = s) + log P(end = e) for real s < e, and -inf elsewhere."""
+    logits = boundary_logits.masked_fill(~frame_mask[..., None], -torch.inf)
+    start, end = logits.log_softmax(dim=1).unbind(dim=2)
+    scores = start[:, :, None] + end[:, None, :]
+    return scores.masked_fill(torch.ones_like(scores[0], dtype=torch.bool).tril(), -torch.inf)
+
+
+def best_span(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """The (B, 2) best pairs, and whether each clip had a candidate. Without one it is (0, 0)."""
+    best, index = scores.flatten(1).max(dim=1)
+    length = scores.shape[2]
+    return torch.stack([index // length, index % length], dim=1), best > -torch.inf
+
+
+def read_tubes(
+    prediction: Prediction, frame_ids: Sequence[np.ndarray], shapes: Sequence[tuple[int, int]]
+) -> list[Tube]:
+    """Tubes in the videos' own frames and pixels, with a box on every sampled frame.
+
+    The score is the mean actionness over the span.
+    """
+    spans, _ = best_span(span_scores(prediction.boundary_logits[-1], prediction.frame_mask))
+    inside = span_mask(spans, prediction.frame_mask.shape[1])
+    scores = (prediction.actionness_logits[-1].sigmoid() * inside).sum(dim=1) / inside.sum(dim=1)
+    # Like STCAT, whose published scores this keeps: corners are clamped below and not above.
+    corners = box_convert(prediction.boxes[-1], 'cxcywh', 'xyxy').clamp(min=0).cpu().numpy()
+    clips = zip(spans.tolist(), scores.tolist(), corners, frame_ids, shapes, strict=True)
+    return [
+        Tube((int(ids[start]), int(ids[end])), ids, boxes[: len(ids)] * (w, h, w, h), score)
+        for (start, end), score, boxes, ids, (h, w) in clips
+    ]
+
+
+def pool_tubes(tubes: Sequence[Tube]) -> Tube:
+    """One tube from passes over different frames: all their boxes, and the hull of their spans."""
+    frames = np.concatenate([tube.frames for tube in tubes])
+    order = frames.argsort()
+    return Tube(
+        span=(min(tube.span[0] for tube in tubes), max(tube.span[1] for tube in tubes)),
+        frames=frames[order],
+        boxes=np.concatenate([tube.boxes for tube in tubes])[order],
+        score=sum(tube.score or 0.0 for tube in tubes) / len(tubes),
+    )

@@ -1,0 +1,106 @@
+"""Sentence encoders. Each has `tokenize`, `out_channels`, and a forward pass on token ids."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from heart_mm.errors import InputError
+from heart_mm.models.features import Tokens
+from heart_mm.models.layers.hub import fetching
+from heart_mm.models.layers.positions import sine_code
+from heart_mm.registry import MODELS
+from heart_mm.structures.frames import length_mask
+
+SETTING = "the text encoder's `name`"
+
+
+class TextEncoder(nn.Module):
+    """A sentence encoder and a projection to `width` channels."""
+
+    def __init__(self, body: dict[str, Any], width: int, dropout: float) -> None:
+        super().__init__()
+        self.body = MODELS.build(body)
+        self.projection = nn.Linear(self.body.out_channels, width)
+        self.norm = nn.LayerNorm(width, eps=1e-12)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, token_ids: Sequence[Sequence[int]]) -> Tokens:
+        device = self.projection.weight.device
+        ids = pad_sequence([torch.tensor(row) for row in token_ids], batch_first=True)
+        mask = length_mask([len(row) for row in token_ids], device)
+        hidden = self.body(ids.to(device, non_blocking=True), mask)
+        return Tokens(self.dropout(self.norm(self.projection(hidden))), mask)
+
+
+@MODELS.register_module()
+class TransformerTextEncoder(nn.Module):
+    """A BERT-like model from transformers.
+
+    Args:
+        name: a model on huggingface.co, or a folder that holds one.
+        pretrained: false leaves the weights random.
+    """
+
+    def __init__(self, name: str = 'FacebookAI/roberta-base', pretrained: bool = True) -> None:
+        from transformers import AutoConfig, AutoModel  # seconds that other models need not pay
+
+        super().__init__()
+        self.name, self.pretrained = name, pretrained
+        with fetching(name, SETTING):
+            config = AutoConfig.from_pretrained(name)
+        self.model = AutoModel.from_config(config, dtype=torch.float32)
+        self.model.pooler = None  # unused, and a parameter without a gradient stalls DDP
+        self.out_channels = config.hidden_size
+
+    def load_pretrained(self) -> None:
+        if self.pretrained:
+            with fetching(self.name, SETTING):
+                weights = type(self.model).from_pretrained(self.name).state_dict()
+            self.model.load_state_dict({key: weights[key] for key in self.model.state_dict()})
+
+    def tokenize(self, sentences: Sequence[str]) -> list[list[int]]:
+        token_ids = _tokenizer(self.name)(list(sentences), verbose=False)['input_ids']
+        limit = self.model.config.max_position_embeddings - 2
+        for sentence, row in zip(sentences, token_ids, strict=True):
+            if len(row) > limit:
+                raise InputError(
+                    f'The sentence "{sentence[:60]}..." has {len(row)} tokens and {self.name} '
+                    f'reads {limit}. Shorten it.'
+                )
+        return token_ids
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+
+
+@cache
+def _tokenizer(name: str) -> Any:
+    from transformers import AutoTokenizer
+
+    with fetching(name, SETTING):
+        return AutoTokenizer.from_pretrained(name)
+
+
+@MODELS.register_module()
+class WordEncoder(nn.Module):
+    """Word embeddings that train from nothing. Words are hashed, so there is no vocabulary."""
+
+    def __init__(self, channels: int = 64, buckets: int = 1024) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(buckets, channels)
+        self.out_channels = channels
+
+    def tokenize(self, sentences: Sequence[str]) -> list[list[int]]:
+        buckets = self.embedding.num_embeddings
+        split = (re.findall(r'\w+', sentence.lower()) or [''] for sentence in sentences)
+        return [[zlib.crc32(word.encode()) % buckets for word in words] for words in split]
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        order = torch.arange(ids.shape[1], device=ids.device)
+        return self.embedding(ids) + sine_code(order, self.out_channels)

@@ -1,0 +1,170 @@
+"""Post-norm transformer layers in DETR's style. Tensors are batch first."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from heart_mm.models.features import FusedFeatures
+
+
+class LayerShape(NamedTuple):
+    width: int
+    heads: int
+    hidden: int  # channels inside the feed-forward block
+    dropout: float
+
+
+class MLP(nn.Module):
+    """Linear layers with ReLU between them. `dropout` follows every layer, the last included."""
+
+    def __init__(self, *channels: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(channels))
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        *hidden, last = self.layers
+        for layer in hidden:
+            x = self.dropout(layer(x).relu())
+        return self.dropout(last(x))
+
+
+class Head(MLP):
+    """An MLP that stays in float32: bfloat16 would round a box by a pixel or more."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            return super().forward(x.float())
+
+
+class Residual(nn.LayerNorm):
+    """Closes a block: norm(x + dropout(update))."""
+
+    def __init__(self, shape: LayerShape) -> None:
+        super().__init__(shape.width)
+        self.dropout = nn.Dropout(shape.dropout)
+
+    def forward(self, x: Tensor, update: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(x + self.dropout(update))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: LayerShape) -> None:
+        super().__init__()
+        self.expand = nn.Linear(shape.width, shape.hidden)
+        self.dropout = nn.Dropout(shape.dropout)
+        self.reduce = nn.Linear(shape.hidden, shape.width)
+        self.norm = Residual(shape)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(x, self.reduce(self.dropout(self.expand(x).relu_())))
+
+
+class Attention(nn.Module):
+    """Multi-head attention, with the parameters of `nn.MultiheadAttention`.
+
+    Staying batch first spares that module's copies, and `look` has a cheaper form for one query.
+    """
+
+    def __init__(self, shape: LayerShape) -> None:
+        super().__init__()
+        self.heads, self.dropout = shape.heads, shape.dropout
+        self.in_proj_weight = nn.Parameter(torch.empty(3 * shape.width, shape.width))
+        self.in_proj_bias = nn.Parameter(torch.zeros(3 * shape.width))
+        self.out_proj = nn.Linear(shape.width, shape.width)
+        nn.init.xavier_uniform_(self.in_proj_weight)
+        nn.init.zeros_(self.out_proj.bias)
+
+    def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+        """Fused attention over (B, S, D) keys with a (B, S) mask."""
+        mixed = nn.functional.scaled_dot_product_attention(
+            *self._project(query, key, value),
+            attn_mask=mask[:, None, None],
+            dropout_p=self.dropout if self.training else 0.0,
+        )
+        return self.out_proj(mixed.transpose(1, 2).flatten(2))
+
+    def with_weights(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The same, and its (B, Q, S) probabilities after dropout, averaged over heads."""
+        q, k, v = self._project(query, key, value)
+        weights = attention_weights(q @ k.mT * q.shape[-1] ** -0.5, mask[:, None, None])
+        weights = nn.functional.dropout(weights, self.dropout, self.training)
+        return self.out_proj((weights @ v).transpose(1, 2).flatten(2)), weights.mean(dim=1)
+
+    def look(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+        """The same for one (B, D) query in each sequence."""
+        weights, biases = self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3)
+        q = nn.functional.linear(query, weights[0], biases[0])
+        logits = key_logits(q, key, weights[1], self.heads) * (q.shape[1] // self.heads) ** -0.5
+        attention = attention_weights(logits, mask[:, None])
+        attention = nn.functional.dropout(attention, self.dropout, self.training)
+        return self.out_proj(mix_values(attention, value, weights[2], biases[2]))
+
+    def _project(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        parts = zip(inputs, self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3), strict=True)
+        q, k, v = (
+            nn.functional.linear(*part).unflatten(2, (self.heads, -1)).transpose(1, 2)
+            for part in parts
+        )
+        return q, k, v
+
+
+def attention_weights(logits: Tensor, mask: Tensor) -> Tensor:
+    return logits.float().masked_fill(~mask, -torch.inf).softmax(dim=-1)
+
+
+def key_logits(query: Tensor, tokens: Tensor, key_weight: Tensor, heads: int) -> Tensor:
+    """(B, heads, S): one (B, D) query against the projections of (B, S, D) tokens.
+
+    Projecting the query backwards costs 1 / S of projecting every token. The keys' bias adds the
+    same to all of a head's logits, so a softmax does not see it.
+    """
+    by_head = key_weight.unflatten(0, (heads, -1))
+    return torch.einsum('bhc,hcd->bhd', query.unflatten(1, (heads, -1)), by_head) @ tokens.mT
+
+
+def mix_values(attention: Tensor, tokens: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """(B, D): the projections of (B, S, D) tokens under (B, heads, S) attention. Mixes first."""
+    heads = attention.shape[1]
+    mixed = torch.einsum('bhd,hcd->bhc', attention @ tokens, weight.unflatten(0, (heads, -1)))
+    total = attention.sum(dim=2, keepdim=True)  # not 1 after dropout
+    return (mixed + total * bias.view(heads, -1)).flatten(1)
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, shape: LayerShape) -> None:
+        super().__init__()
+        self.self_attention, self.self_norm = Attention(shape), Residual(shape)
+        self.feed_forward = FeedForward(shape)
+
+    def forward(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+        placed = x + positions
+        return self.feed_forward(self.self_norm(x, self.self_attention(placed, placed, x, mask)))
+
+
+class DecoderLayer(nn.Module):
+    """One query for each frame. It attends across the clip, then to its own frame's memory."""
+
+    def __init__(self, shape: LayerShape) -> None:
+        super().__init__()
+        self.self_attention, self.self_norm = Attention(shape), Residual(shape)
+        self.cross_attention, self.cross_norm = Attention(shape), Residual(shape)
+        self.feed_forward = FeedForward(shape)
+
+    def forward(
+        self, x: Tensor, self_code: Tensor, cross_code: Tensor, keys: Tensor, fused: FusedFeatures
+    ) -> tuple[Tensor, Tensor]:
+        """The new (B, T, D) state and the (B, T, T) attention across frames.
+
+        The codes are added to the queries. `keys` is the memory plus its positions.
+        """
+        layout, placed = fused.layout, x + self_code
+        update, time_attention = self.self_attention.with_weights(placed, placed, x, layout.mask)
+        x = self.self_norm(x, update)
+        query = layout.pack(x + cross_code)
+        seen = self.cross_attention.look(query, keys, fused.memory, fused.memory_mask)
+        return self.feed_forward(self.cross_norm(x, layout.pad(seen))), time_attention

@@ -1,0 +1,1 @@
+"""The tube loss, and the two alignment losses of HEART."""

@@ -1,0 +1,20 @@
+from mmengine.structures import BaseDataElement
+
+
+class TubeDataSample(BaseDataElement):
+    """One clip and sentence on its way through the runner.
+
+    Metainfo:
+        record: the `Record` that it came from, without its answer.
+        query: the sentence as the model reads it, after cleaning and flipping.
+        frame_ids: (T,) the video's numbers of the sampled frames.
+        segment: the frames that were searched.
+        ori_shape: height and width that tubes are measured in.
+        domain: 'source' or 'target', in the two-stage loop.
+
+    Data:
+        gt_instances: in training, one entry for each sampled frame: `bboxes` (cx, cy, w, h as
+            shares of the frame), `in_span` and `visible`.
+        gt_tube, pred_tube: in evaluation, the true and the predicted `Tube`.
+        student_tube: in validation during adaptation, the student's prediction.
+    """

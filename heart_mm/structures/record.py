@@ -1,0 +1,28 @@
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from heart_mm.structures.tube import Span, Tube
+
+
+@dataclass(frozen=True)
+class Record:
+    """One video and one sentence, with or without an answer. Every reader gives these."""
+
+    id: str
+    video: Path
+    query: str
+    segment: Span | None = None  # the part to search; None is the whole video
+    answer: Tube | Callable[[], Tube] | None = None  # a function puts off reading a large file
+    kind: str | None = None  # groups the scores
+    frame_shape: tuple[int, int] | None = None  # height, width that boxes refer to, if stated
+    has_own_id: bool = True  # false if `id` is only the record's position
+    origin: str = ''  # file and position, for messages
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    def tube(self) -> Tube | None:
+        return self.answer() if callable(self.answer) else self.answer
+
+    def unlabelled(self) -> Self:
+        return replace(self, answer=None, extra={})
