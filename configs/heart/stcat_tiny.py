@@ -16,7 +16,7 @@ model = dict(
         decoder_layers=2,
         dropout=0.0,
         head_dropout=0.0,
-        loss=dict(weights=dict(cell_attention=2.0), sigma=1.0),
+        loss=dict(weights=dict(boundary=2.0, cell_attention=2.0), sigma=1.0),
         precision='float32',
     ),
 )
@@ -29,7 +29,7 @@ train_cfg = dict(
     type='TwoStageLoop',
     source_checkpoint=None,
     source=dict(
-        steps=1500,
+        steps=1200,
         param_scheduler=[
             dict(type='WarmupLR', share=0.05),
             dict(type='CosineAnnealingLR', by_epoch=False, eta_min_ratio=0.1),

@@ -84,13 +84,24 @@ def _folded(conv: nn.Conv2d, norm: FrozenBatchNorm2d, x: Tensor) -> Tensor:
 
 
 @MODELS.register_module()
-class SmallConvNet(nn.Sequential):
-    """A backbone that trains from nothing on small frames. Each layer halves the size."""
+class SmallConvNet(nn.Module):
+    """A backbone that trains from nothing on small frames. Each of `channels` halves the size.
+
+    Its features also hold each cell's coordinates. Position codes steer attention but are not part
+    of what it gathers, and a network this shallow cannot tell its place from the frame's borders.
+    """
 
     def __init__(self, channels: Sequence[int] = (16, 32, 64)) -> None:
         super().__init__()
+        self.layers = nn.Sequential()
         for inputs, outputs in pairwise((3, *channels)):
             conv = nn.Conv2d(inputs, outputs, kernel_size=3, stride=2, padding=1)
             nn.init.kaiming_normal_(conv.weight, nonlinearity='relu')
-            self.extend(nn.Sequential(conv, nn.ReLU(inplace=True)))
-        self.out_channels = channels[-1]
+            self.layers.extend(nn.Sequential(conv, nn.ReLU(inplace=True)))
+        self.out_channels = channels[-1] + 2
+
+    def forward(self, frames: Tensor) -> Tensor:
+        x = self.layers(frames).permute(0, 2, 3, 1)  # (F, h, w, C)
+        axes = [torch.linspace(-8, 8, side, device=x.device, dtype=x.dtype) for side in x.shape[1:3]]
+        coordinates = torch.stack(torch.meshgrid(axes, indexing='ij'), dim=2)
+        return torch.cat([x, coordinates.expand(len(x), -1, -1, -1)], dim=3).permute(0, 3, 1, 2)

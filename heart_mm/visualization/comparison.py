@@ -1,0 +1,82 @@
+"""A video that shows several models' tubes side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from heart_mm.datasets.video import Video, write_video
+from heart_mm.files import PathLike
+from heart_mm.structures import Record, Tube
+
+PANEL, MARGIN, LINE = 288, 12, 28  # pixels
+PAPER, INK, TRACK = (24, 24, 28), (235, 235, 235), (64, 64, 70)
+TRUE_COLOUR, FOUND_COLOUR = (255, 255, 255), (255, 140, 0)
+FONT = ImageFont.load_default(16)
+
+
+def write_comparison(
+    path: PathLike, truths: Sequence[Record], answers: Mapping[str, Sequence[Record]], fps: int
+) -> None:
+    """Play each clip with one panel for each named list of answers, joined to `truths` by id."""
+    by_id = {name: {r.id: r.tube() for r in records} for name, records in answers.items()}
+    frames = (
+        frame
+        for truth in truths
+        for frame in _clip(truth, {name: tubes.get(truth.id) for name, tubes in by_id.items()})
+    )
+    write_video(path, frames, fps)
+
+
+def _clip(record: Record, answers: Mapping[str, Tube | None]) -> Iterator[np.ndarray]:
+    video, truth = Video(record.video), record.tube()
+    first, last = record.segment or (0, len(video) - 1)
+    pictures, shape = video.read(range(first, last + 1), max_side=PANEL)
+    scale = PANEL / max(shape)
+    for frame, picture in enumerate(pictures, start=first):
+        canvas = Image.new('RGB', (len(answers) * (PANEL + MARGIN) + MARGIN, PANEL + 4 * LINE), PAPER)
+        pen = ImageDraw.Draw(canvas)
+        pen.text((MARGIN, 8), f'"{record.query}"', INK, FONT)
+        pen.text((MARGIN, PANEL + 3 * LINE + 2), 'white: true    orange: found', INK, FONT)
+        shown = Image.fromarray(picture).resize((round(shape[1] * scale), round(shape[0] * scale)))
+        for column, (name, found) in enumerate(answers.items()):
+            panel = Image.new('RGB', (PANEL, PANEL + LINE), PAPER)
+            panel.paste(shown)
+            for row, (tube, colour) in enumerate([(truth, TRUE_COLOUR), (found, FOUND_COLOUR)]):
+                _draw_box(panel, tube, frame, scale, colour, width=row + 2)
+                _draw_timeline(panel, tube, frame, (first, last), PANEL + 6 + 10 * row, colour)
+            left = MARGIN + column * (PANEL + MARGIN)
+            canvas.paste(panel, (left, 2 * LINE))
+            pen.text((left, LINE + 6), name, INK, FONT)
+        yield np.asarray(canvas)
+
+
+def _draw_box(
+    panel: Image.Image,
+    tube: Tube | None,
+    frame: int,
+    scale: float,
+    colour: tuple[int, int, int],
+    width: int,
+) -> None:
+    if tube and tube.span[0] <= frame <= tube.span[1]:
+        (box,) = tube.boxes_at(np.array([frame])) * scale
+        if not np.isnan(box).any():
+            ImageDraw.Draw(panel).rectangle(box.clip(0, PANEL).tolist(), outline=colour, width=width)
+
+
+def _draw_timeline(
+    panel: Image.Image,
+    tube: Tube | None,
+    frame: int,
+    segment: tuple[int, int],
+    top: int,
+    colour: tuple[int, int, int],
+) -> None:
+    pen, step = ImageDraw.Draw(panel), PANEL / (segment[1] - segment[0] + 1)
+    pen.rectangle((0, top, PANEL, top + 6), TRACK)
+    if tube:
+        start, end = tube.span[0] - segment[0], tube.span[1] - segment[0] + 1
+        pen.rectangle((start * step, top, end * step, top + 6), colour)
+    now = (frame - segment[0] + 0.5) * step
+    pen.line((now, top - 2, now, top + 8), (120, 170, 255), width=2)

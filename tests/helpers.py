@@ -1,0 +1,126 @@
+"""Small models, videos and runs that several test files use."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from mmengine.structures import InstanceData
+
+from heart_mm.apis.configs import load_config
+from heart_mm.datasets.video import write_video
+from heart_mm.registry import MODELS
+from heart_mm.structures.data_sample import TubeDataSample
+from heart_mm.structures.views import Views
+
+REPO = Path(__file__).parents[1]
+HEART_MM = Path(sys.executable).with_name('heart-mm')
+
+SHORT_RUN = {
+    'train_dataloader.batch_size': 2,
+    'train_dataloader.dataset.source.videos': 3,
+    'train_dataloader.dataset.target.videos': 2,
+    'test_dataloader.dataset.videos': 2,
+    'train_cfg.source.steps': 4,
+    'train_cfg.adaptation.steps': 6,
+    'model.pseudo_labels.tau': 0.0,
+}
+NO_VALIDATION = dict.fromkeys(['val_cfg', 'val_dataloader', 'val_evaluator'])
+
+
+def short_config(work_dir, options=None, name='heart/stcat_tiny'):
+    quiet = {'randomness': {'seed': 0}, 'log_level': 'ERROR', 'default_hooks.logger.interval': 1}
+    return load_config(name, SHORT_RUN | NO_VALIDATION | quiet | (options or {}), work_dir)
+
+
+def run_with(cfg, **callbacks):
+    """Train under the real runner, with `callbacks(runner)` as the last hook."""
+    runner = Runner.from_cfg(cfg)
+    methods = {name: lambda _, r, *a, f=f, **k: f(r) for name, f in callbacks.items()}
+    runner.register_hook(type('Watch', (Hook,), methods)(), 'LOWEST')
+    runner.train()
+    return runner
+
+
+def as_arguments(options):
+    return ['--cfg-options', *(f'{key}={value}' for key, value in options.items())]
+
+
+def run(*command, succeeds=True, cwd=None, **environment):
+    done = subprocess.run(
+        [str(part) for part in command],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        check=False,
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout[-2000:] + done.stderr[-3000:]
+    assert succeeds or 'Traceback' not in done.stderr
+    return done
+
+
+def logged_scalars(work_dir):
+    (path,) = Path(work_dir).glob('*/vis_data/scalars.json')
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def snapshot(module):
+    return {key: value.clone() for key, value in module.state_dict().items()}
+
+
+def changed(before, after):
+    assert before.keys() == after.keys()
+    return {key for key in before if not torch.equal(before[key], after[key])}
+
+
+def tiny_model_cfg(**grounder):
+    cfg = load_config('heart/stcat_tiny').model
+    cfg.grounder.update(grounder)
+    return cfg
+
+
+def tiny_grounder(**options):
+    torch.manual_seed(0)
+    return MODELS.build(tiny_model_cfg(**options).grounder).eval()
+
+
+def random_sample(length, shape=(32, 40), query='the red disc', span=(0, 0), domain='source'):
+    """A normalised clip and its data sample, labelled if it is of the source."""
+    metainfo = dict(query=query, frame_ids=3 * np.arange(length), ori_shape=(90, 120), domain=domain)
+    sample = TubeDataSample(metainfo=metainfo)
+    if domain == 'source':
+        inside = (torch.arange(length) >= span[0]) & (torch.arange(length) <= span[1])
+        boxes = 0.2 + 0.4 * torch.rand(length, 4)
+        sample.gt_instances = InstanceData(bboxes=boxes, in_span=inside, visible=inside)
+    return Views(torch.randn(length, 3, *shape), torch.randn(length, 3, *shape)), sample
+
+
+def numbered_video(path, count, shape=(32, 64)):
+    """A video whose frames show their number in binary, for `frame_numbers` to read."""
+    bits = (np.arange(count)[:, None] >> np.arange(8)) & 1
+    rows = bits[:, np.arange(shape[1]) * 8 // shape[1]].astype(np.uint8) * 255
+    write_video(path, np.tile(rows[:, None, :, None], (1, shape[0], 1, 3)), fps=25)
+    return path
+
+
+def frame_numbers(frames):
+    frames = np.asarray(frames)
+    columns = ((np.arange(8) + 0.5) * frames.shape[2] / 8).astype(int)
+    return ((frames[:, frames.shape[1] // 2, columns, 0] > 127) @ (1 << np.arange(8))).tolist()
+
+
+def write_json(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value))
+    return path
+
+
+def write_lines(path, *rows):
+    path.write_text(''.join(json.dumps(row) + '\n' for row in rows))
+    return path
