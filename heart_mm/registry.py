@@ -4,18 +4,43 @@ They are children of MMEngine's roots, not of MMAction2's, whose `models` packag
 beside current transformers. MMAction2's parts are reached by prefix: `mmaction.DecordInit`.
 """
 
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
 from mmengine import registry as roots
 from mmengine.registry import Registry
 
 from heart_mm import compat
+from heart_mm.errors import InputError
 
 compat.require_opencv()
 compat.allow_runner_checkpoints()
 
 
+def _checked(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Report a misspelt type or setting in a config as the user's mistake that it is."""
+
+    def checked_build(cfg: Any, registry: Registry, default_args: Any = None) -> Any:
+        name = cfg.get('type') if isinstance(cfg, dict) and '_scope_' not in cfg else None
+        if isinstance(name, str):
+            part = registry.get(name)
+            if part is None:
+                raise InputError(f'The config names an unknown {registry.name}, {name!r}.')
+            try:
+                settings = {**(default_args or {}), **cfg}
+                signature(part).bind(**{k: v for k, v in settings.items() if k != 'type'})
+            except TypeError as error:
+                raise InputError(f'The config of {name} is wrong: {error}.') from None
+        return build(cfg, registry=registry, default_args=default_args)
+
+    return checked_build
+
+
 def _child(parent: Registry, *modules: str) -> Registry:
     locations = [f'heart_mm.{module}' for module in modules or ('registry',)]
-    return Registry(parent.name, parent=parent, scope='heart_mm', locations=locations)
+    build = _checked(parent.build_func) if modules else None
+    return Registry(parent.name, build, parent, scope='heart_mm', locations=locations)
 
 
 DATASETS = _child(roots.DATASETS, 'datasets.tube_datasets', 'datasets.domain_pair')

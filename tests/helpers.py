@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from mmengine.hooks import Hook
-from mmengine.runner import Runner
 from mmengine.structures import InstanceData
 
 from heart_mm.apis.configs import load_config
+from heart_mm.apis.runs import build_runner
 from heart_mm.datasets.video import write_video
 from heart_mm.registry import MODELS
 from heart_mm.structures.data_sample import TubeDataSample
@@ -28,19 +28,21 @@ SHORT_RUN = {
     'test_dataloader.dataset.videos': 2,
     'train_cfg.source.steps': 4,
     'train_cfg.adaptation.steps': 6,
-    'model.pseudo_labels.tau': 0.0,
 }
 NO_VALIDATION = dict.fromkeys(['val_cfg', 'val_dataloader', 'val_evaluator'])
 
 
 def short_config(work_dir, options=None, name='heart/stcat_tiny'):
     quiet = {'randomness': {'seed': 0}, 'log_level': 'ERROR', 'default_hooks.logger.interval': 1}
-    return load_config(name, SHORT_RUN | NO_VALIDATION | quiet | (options or {}), work_dir)
+    cfg = load_config(name, SHORT_RUN | NO_VALIDATION | quiet | (options or {}), work_dir)
+    if cfg.model.pseudo_labels:
+        cfg.model.pseudo_labels.tau = 0.0  # a teacher this young is sure of nothing
+    return cfg
 
 
 def run_with(cfg, **callbacks):
     """Train under the real runner, with `callbacks(runner)` as the last hook."""
-    runner = Runner.from_cfg(cfg)
+    runner = build_runner(cfg)
     methods = {name: lambda _, r, *a, f=f, **k: f(r) for name, f in callbacks.items()}
     runner.register_hook(type('Watch', (Hook,), methods)(), 'LOWEST')
     runner.train()
@@ -81,7 +83,7 @@ def changed(before, after):
 
 def tiny_model_cfg(**grounder):
     cfg = load_config('heart/stcat_tiny').model
-    cfg.grounder.update(grounder)
+    cfg.grounder = {**cfg.grounder, **grounder}
     return cfg
 
 
@@ -92,7 +94,9 @@ def tiny_grounder(**options):
 
 def random_sample(length, shape=(32, 40), query='the red disc', span=(0, 0), domain='source'):
     """A normalised clip and its data sample, labelled if it is of the source."""
-    metainfo = dict(query=query, frame_ids=3 * np.arange(length), ori_shape=(90, 120), domain=domain)
+    metainfo = dict(
+        query=query, frame_ids=3 * np.arange(length), ori_shape=(90, 120), domain=domain
+    )
     sample = TubeDataSample(metainfo=metainfo)
     if domain == 'source':
         inside = (torch.arange(length) >= span[0]) & (torch.arange(length) <= span[1])

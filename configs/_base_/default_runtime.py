@@ -9,6 +9,8 @@ log_processor = dict(
     by_epoch=False, window_size=50, mean_pattern=r'.*(loss|time|grad_norm|accuracy|pseudo).*'
 )
 env_cfg = dict(mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0))
+auto_scale_lr = dict(enable=False, base_batch_size=8)
+find_unused_parameters = True  # the discriminators rest in the source stage
 
 val_cfg = dict()
 test_cfg = dict()

@@ -73,15 +73,13 @@ def _config(
         **{f'{d}.data_root': str(folder / 'data') for d in (*datasets, 'test_dataloader.dataset')},
         **dict.fromkeys(('val_cfg', 'val_dataloader', 'val_evaluator')),
         'randomness': {'seed': seed},
-        'log_level': 'ERROR',  # the curves are still kept, in vis_data/scalars.json
     }
     return load_config(name, {**settings, **(options or {})}, folder / run)
 
 
 def _train(cfg: Config, labels: dict[str, str]) -> None:
     cfg.custom_hooks = [*cfg.custom_hooks, {'type': 'ProgressHook', 'labels': labels}]
-    cfg.resume = Path(cfg.work_dir, LAST).exists()
-    train(cfg)
+    train(cfg, resume=True)
 
 
 def _claim(folder: Path, settings: dict[str, Any]) -> None:

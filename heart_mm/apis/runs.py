@@ -1,29 +1,43 @@
 """Training and testing under MMEngine's own runner, with the checks that should come first."""
 
 import copy
+import itertools
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
-from heart_mm.engine.checkpoints import read_checkpoint, require_no_earlier_run
+from heart_mm.engine.checkpoints import LAST, read_checkpoint, require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.evaluation.metrics import table_rows
 from heart_mm.files import PathLike
 from heart_mm.registry import DATASETS
 
+_run_numbers = itertools.count(1)
 
-def train(cfg: Config) -> Runner:
-    """Run the config's training. It leaves `source.pth` and `last.pth` in the work folder."""
+
+def train(cfg: Config, resume: bool | PathLike = False) -> Runner:
+    """Run the config's training. It leaves `source.pth` and `last.pth` in the work folder.
+
+    `resume` is a checkpoint to go on from, or true for that `last.pth` if there is one.
+    """
+    cfg = copy.deepcopy(cfg)
+    if resume is True:
+        # The runner would follow an absolute path, which is wrong once the folder has been copied.
+        resume = last if (last := Path(cfg.work_dir, LAST)).exists() else False
+    if resume:
+        cfg.resume, cfg.load_from = True, str(resume)
+    source_checkpoint = cfg.train_cfg.get('source_checkpoint')
     if not cfg.get('resume'):
-        require_no_earlier_run(cfg.work_dir)
+        require_no_earlier_run(cfg.work_dir, trains_source=source_checkpoint is None)
     require_data(cfg, ['train_dataloader', 'val_dataloader'])
-    for checkpoint in (cfg.get('load_from'), cfg.train_cfg.get('source_checkpoint')):
+    for checkpoint in (cfg.get('load_from'), source_checkpoint):
         if checkpoint and '://' not in checkpoint:
             read_checkpoint(checkpoint)
-    runner = Runner.from_cfg(cfg)
+    runner = build_runner(cfg)
     runner.train()
     return runner
 
@@ -41,12 +55,20 @@ def test(
     (dataset,) = require_data(cfg, ['test_dataloader'])
     read_checkpoint(checkpoint)
     if dump is not None:
+        _check_dump(Path(dump), inputs=[Path(dataset.ann_file), Path(checkpoint)])
         metrics = cfg.test_evaluator
         metrics = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
         records = (dataset.get_data_info(i)['record'] for i in range(len(dataset)))
         has_answers = any(record.answer for record in records)
         cfg.test_evaluator = [{'type': 'DumpTubes', 'path': str(dump)}, *metrics * has_answers]
-    return table_rows(Runner.from_cfg(cfg).test())
+    return table_rows(build_runner(cfg).test())
+
+
+def build_runner(cfg: Config) -> Runner:
+    # Runners of one name, made within one second, would share their logs.
+    name = cfg.get('experiment_name') or Path(cfg.filename or 'run').stem
+    cfg.experiment_name = f'{name}-{next(_run_numbers)}'
+    return Runner.from_cfg(cfg)
 
 
 def require_data(cfg: Config, loaders: Iterable[str]) -> list[Any]:
@@ -68,3 +90,10 @@ def require_data(cfg: Config, loaders: Iterable[str]) -> list[Any]:
     if problems:
         raise InputError('\n'.join(dict.fromkeys(problems)))
     return datasets
+
+
+def _check_dump(dump: Path, inputs: list[Path]) -> None:
+    if dump.exists() and any(path.exists() and dump.samefile(path) for path in inputs):
+        raise InputError(f'{dump} is the test set or the checkpoint. Dump to another file.')
+    if dump.is_dir() or dump.suffix.lower() in ('.csv', '.tsv', '.pkl', '.pickle'):
+        raise InputError(f'{dump}: predictions are written as JSON Lines. Name a .jsonl file.')

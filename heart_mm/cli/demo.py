@@ -1,6 +1,8 @@
 """Do the whole job on generated videos, with no download."""
 
 import argparse
+import io
+from contextlib import redirect_stdout
 
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.evaluation.scores import format_table
@@ -15,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from heart_mm.apis.demo import VIDEO, run_demo
 
-    results = run_demo(args.work_dir, args.seed, args.cfg_options)
+    with redirect_stdout(io.StringIO()):  # MMEngine's log, which each run's folder also keeps
+        results = run_demo(args.work_dir, args.seed, args.cfg_options)
     rows = {
         'whole-clip answer': results['whole_clip'],
         'source only': results['source_only'],

@@ -35,8 +35,6 @@ def run(args: argparse.Namespace) -> None:
 
     if args.source_checkpoint:
         cfg.train_cfg.source_checkpoint = args.source_checkpoint
-    if args.resume:
-        cfg.resume, cfg.load_from = True, None if args.resume == 'auto' else args.resume
     if args.amp:
         cfg.model.get('grounder', cfg.model).precision = 'auto'
     if args.no_validate:
@@ -46,4 +44,4 @@ def run(args: argparse.Namespace) -> None:
     flags = {name: True for name in ('diff_rank_seed', 'deterministic') if getattr(args, name)}
     seed = {} if args.seed is None else {'seed': args.seed}
     cfg.randomness = {'seed': 0, **cfg.get('randomness', {}), **seed, **flags}
-    train(cfg)
+    train(cfg, resume=args.resume == 'auto' or args.resume or False)

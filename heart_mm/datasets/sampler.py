@@ -32,18 +32,15 @@ class StepSampler:
 
     sampler = None  # MMEngine's DistSamplerSeedHook looks for one in every batch sampler
 
-    def __init__(
-        self, sizes: Mapping[str, int], phases: Sequence[Phase], step_size: int, batch_size: int
-    ) -> None:
-        self.sizes, self.phases = sizes, phases
-        self.step_size, self.batch_size = step_size, batch_size
+    def __init__(self, sizes: Mapping[str, int], step_size: int, batch_size: int) -> None:
+        self.sizes, self.step_size, self.batch_size = sizes, step_size, batch_size
         rank, processes = get_dist_info()
         self._offsets = range(rank * batch_size, step_size, processes * batch_size)
-        self.start(seed=0, step=0)
+        self.plan([], seed=0, step=0)
 
-    def start(self, seed: int, step: int) -> None:
+    def plan(self, phases: Sequence[Phase], seed: int, step: int) -> None:
         """Begin at `step` of the run. Nothing is loaded for the steps before it."""
-        self._seed, self._first_step = seed, step
+        self.phases, self._seed, self._first_step = phases, seed, step
 
     def __len__(self) -> int:
         return sum(phase.steps for phase in self.phases) * len(self._offsets)

@@ -1,8 +1,8 @@
 """A generated benchmark in two domains, written as real videos and tube files.
 
 Three shapes of different colours drift about, and each lights up for a while. A sentence names
-one of them; its tube is that shape while it is lit. The source has plain backgrounds. The target
-has the same shapes and sentences on patterned ones, which no colour jitter imitates.
+one of them; its tube is that shape while it is lit. The source has plain, dark backgrounds. The
+target has the same shapes and sentences on light, striped ones, which no colour jitter imitates.
 """
 
 import zlib
@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
-from scipy.ndimage import gaussian_filter
 
 from heart_mm.datasets.formats.tube_file import write_tube_file
 from heart_mm.datasets.video import write_video
@@ -54,7 +53,7 @@ def generate(root: PathLike, domain: str, split: str, videos: int) -> Path:
         name = f'{domain}-{split}-{number}'
         rng = np.random.default_rng(zlib.crc32(name.encode()))
         shapes = _draw_shapes(rng)
-        background = _background(rng, patterned=domain == 'target')
+        background = _background(rng, striped=domain == 'target')
         video = folder / f'{name}.mp4'
         write_video(video, (_paint(background, shapes, t) for t in range(FRAMES)), FPS)
         records += [_describe(shape, video, rng) for shape in shapes]
@@ -82,11 +81,14 @@ def _draw_shapes(rng: np.random.Generator) -> list[Shape]:
     return shapes
 
 
-def _background(rng: np.random.Generator, patterned: bool) -> Image.Image:
-    picture = np.full((SIDE, SIDE, 3), rng.uniform(30, 90)) + rng.uniform(-10, 10, 3)
-    if patterned:
-        blotches = gaussian_filter(rng.normal(size=picture.shape), sigma=(3, 3, 0))
-        picture += rng.uniform(15, 60) * blotches / blotches.std()
+def _background(rng: np.random.Generator, striped: bool) -> Image.Image:
+    level = rng.uniform(90, 150) if striped else rng.uniform(30, 90)
+    picture = np.full((SIDE, SIDE, 3), level) + rng.uniform(-10, 10, 3)
+    if striped:
+        strength, angle = rng.uniform(30, 100), rng.uniform(0, np.pi)
+        y, x = np.mgrid[:SIDE, :SIDE]
+        turns = (x * np.cos(angle) + y * np.sin(angle)) / rng.uniform(8, 20) + rng.random()
+        picture += strength * np.sin(2 * np.pi * turns)[..., None]
     return Image.fromarray(picture.clip(0, 255).astype(np.uint8))
 
 

@@ -52,8 +52,12 @@ def write_grounder_weights(path: PathLike, weights: dict[str, Tensor], **meta: A
         torch.save({'meta': {FORMAT_KEY: FORMAT, **meta}, 'state_dict': state_dict}, partial)
 
 
-def require_no_earlier_run(work_dir: PathLike) -> None:
+def require_no_earlier_run(work_dir: PathLike, trains_source: bool) -> None:
     if (last := Path(work_dir, LAST)).exists():
         raise InputError(
             f'{last} holds an earlier run. Continue it with --resume, or give another --work-dir.'
+        )
+    if trains_source and (source := Path(work_dir, SOURCE)).exists():
+        raise InputError(
+            f'{source} would be replaced. Give it as --source-checkpoint, or another --work-dir.'
         )

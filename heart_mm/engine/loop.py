@@ -70,14 +70,10 @@ class TwoStageLoop(BaseLoop):
         self.stage = self.source if self.source.length else self.adaptation
         self._has_optimiser = False
 
-        domains = ['source', 'target'] if self.model.uses_target else ['source']
-        phases = [
-            Phase('source', self.source.length, ['source']),
-            Phase('adaptation', self.adaptation.length, domains),
-        ]
-        self.sampler = StepSampler(sizes, phases, step_size, batch_size)
-        loader.update(dataset=dataset, sampler=None, batch_sampler=self.sampler)
+        sampler = StepSampler(sizes, step_size, batch_size)
+        loader.update(dataset=dataset, sampler=None, batch_sampler=sampler)
         super().__init__(runner, loader)
+        self.sampler: StepSampler = self.dataloader.batch_sampler  # the runner made a copy
         runner.register_hook(StageStateHook(self), 'HIGHEST')
 
     @property
@@ -109,7 +105,12 @@ class TwoStageLoop(BaseLoop):
         runner = self.runner
         if not self._has_optimiser:
             self.enter(self.stage)
-        self.sampler.start(runner.seed, self._iter)  # resuming restores the seed too
+        domains = ['source', 'target'] if self.model.uses_target else ['source']
+        phases = [
+            Phase('source', self.source.length, ['source']),
+            Phase('adaptation', self.adaptation.length, domains),
+        ]
+        self.sampler.plan(phases, runner.seed, self._iter)  # resuming restores the seed too
         batches = iter(self.dataloader)
         runner.call_hook('before_train')
         runner.call_hook('before_train_epoch')
@@ -201,7 +202,7 @@ class TwoStageLoop(BaseLoop):
                 'or train_cfg.adaptation.'
             )
         if not runner._resume:
-            require_no_earlier_run(runner.work_dir)
+            require_no_earlier_run(runner.work_dir, trains_source=source_checkpoint is None)
             if source_checkpoint and runner._load_from:
                 raise InputError('Set either load_from or train_cfg.source_checkpoint, not both.')
 
@@ -225,11 +226,11 @@ class StageStateHook(Hook):
                 'This checkpoint holds weights, not a run to resume. '
                 'Give it as train_cfg.source_checkpoint or load_from.'
             )
-        in_source = meta['stage'] == 'source'
-        planned, saved = loop.source.length, meta['source_steps']
-        if planned < meta['iter'] if in_source else planned != saved:
+        if meta['stage'] == 'adaptation':
+            loop.source.steps = meta['source_steps']  # that stage is over, however long it was
+        elif loop.source.length < meta['iter']:
             raise InputError(
-                f'The saved run has a source stage of {saved} steps, and this config {planned}. '
-                'Resume with the options that the run began with.'
+                f"The saved run is at step {meta['iter']} of the source stage, past this config's "
+                f'{loop.source.length}. Resume with the options that the run began with.'
             )
-        loop.enter(loop.source if in_source else loop.adaptation)
+        loop.enter(getattr(loop, meta['stage']))

@@ -49,7 +49,7 @@ class TubeMetric(BaseMetric):
         metrics['unanswered'] = sum(not result['answered'] for result in results)
         for group, summary in groups.items():
             metrics |= {f'{group}/{name}': value for name, value in summary.items()}
-        return metrics
+        return {name: float(x) for name, x in metrics.items()}  # MMEngine saves an int as null
 
 
 def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, float]]:

@@ -25,4 +25,4 @@ class Record:
         return self.answer() if callable(self.answer) else self.answer
 
     def unlabelled(self) -> Self:
-        return replace(self, answer=None, extra={})
+        return replace(self, answer=None)

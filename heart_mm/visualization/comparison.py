@@ -34,7 +34,9 @@ def _clip(record: Record, answers: Mapping[str, Tube | None]) -> Iterator[np.nda
     pictures, shape = video.read(range(first, last + 1), max_side=PANEL)
     scale = PANEL / max(shape)
     for frame, picture in enumerate(pictures, start=first):
-        canvas = Image.new('RGB', (len(answers) * (PANEL + MARGIN) + MARGIN, PANEL + 4 * LINE), PAPER)
+        canvas = Image.new(
+            'RGB', (len(answers) * (PANEL + MARGIN) + MARGIN, PANEL + 4 * LINE), PAPER
+        )
         pen = ImageDraw.Draw(canvas)
         pen.text((MARGIN, 8), f'"{record.query}"', INK, FONT)
         pen.text((MARGIN, PANEL + 3 * LINE + 2), 'white: true    orange: found', INK, FONT)
@@ -62,7 +64,9 @@ def _draw_box(
     if tube and tube.span[0] <= frame <= tube.span[1]:
         (box,) = tube.boxes_at(np.array([frame])) * scale
         if not np.isnan(box).any():
-            ImageDraw.Draw(panel).rectangle(box.clip(0, PANEL).tolist(), outline=colour, width=width)
+            ImageDraw.Draw(panel).rectangle(
+                box.clip(0, PANEL).tolist(), outline=colour, width=width
+            )
 
 
 def _draw_timeline(

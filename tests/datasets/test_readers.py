@@ -80,7 +80,11 @@ def test_hcstvg_conventions(tmp_path, spelling):
     (tmp_path / 'part3/7_a.b.MP4').touch()
     (record,) = read_hcstvg(write_json(tmp_path / 'a.json', {'7_a.b.mkv': entry}), tmp_path)
     assert (record.query, record.video) == ('He sits.', tmp_path / 'part3/7_a.b.MP4')
-    assert (record.frame_shape, record.segment, record.tube().span) == ((360, 480), (0, 499), (2, 3))
+    assert (record.frame_shape, record.segment, record.tube().span) == (
+        (360, 480),
+        (0, 499),
+        (2, 3),
+    )
     assert record.tube().boxes.tolist() == [[1, 2, 11, 22], [2, 2, 12, 22]]
 
 

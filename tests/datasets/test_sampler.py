@@ -5,8 +5,8 @@ PHASES = [Phase('source', 5, ['source']), Phase('adaptation', 6, ['source', 'tar
 
 
 def batches(batch_size=4, seed=1, step=0, phases=PHASES):
-    sampler = StepSampler(SIZES, phases, step_size=4, batch_size=batch_size)
-    sampler.start(seed, step)
+    sampler = StepSampler(SIZES, step_size=4, batch_size=batch_size)
+    sampler.plan(phases, seed, step)
     return list(sampler)
 
 

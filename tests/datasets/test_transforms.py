@@ -84,6 +84,12 @@ def test_a_video_shorter_than_its_record_is_named(dataset):
         dataset(LABEL | {'segment': [0, 150]}, {'num_frames': 4})[0]
 
 
+@pytest.mark.parametrize('box', [[0.1, 0.2, 0.5, 0.9], [300, 200, 400, 300]])
+def test_boxes_in_other_units_are_refused(dataset, box):
+    with pytest.raises(InputError, match=r't\.jsonl:1: the boxes do not fit the 64 x 32 picture'):
+        dataset({'boxes': {'0': box, '9': box}}, {'num_frames': 4})[0]
+
+
 def test_a_source_needs_answers(dataset):
     with pytest.raises(InputError, match=r't\.jsonl:1: no span or boxes'):
         dataset({}, {'num_frames': 4})

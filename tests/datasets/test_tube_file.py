@@ -27,7 +27,11 @@ def test_a_full_line_and_a_bare_one(tmp_path):
     }
     path = write_lines(tmp_path / 't.jsonl', full, {'video': '/films/b.mp4', 'query': 'b'})
     first, second = read_tube_file(path)
-    assert (first.id, first.video, first.kind) == ('dog-1', tmp_path / 'park/dog.mp4', 'declarative')
+    assert (first.id, first.video, first.kind) == (
+        'dog-1',
+        tmp_path / 'park/dog.mp4',
+        'declarative',
+    )
     assert (first.segment, first.tube().span, first.tube().score) == ((0, 299), (40, 50), 0.83)
     assert first.tube().boxes_at(np.array([45])).tolist() == [[15, 0, 30, 10]]
     assert first.extra == {'camera': {'lens': 3}}

@@ -45,7 +45,11 @@ def test_a_cut_by_stream_copy_starts_where_a_player_does(original, tmp_path):
         stream = new.add_stream_from_template(old.streams.video[0])
         lead_in = int(15 / 25 / old.streams.video[0].time_base)
         for packet in (packet for packet in old.demux(video=0) if packet.size):
-            packet.pts, packet.dts, packet.stream = packet.pts - lead_in, packet.dts - lead_in, stream
+            packet.pts, packet.dts, packet.stream = (
+                packet.pts - lead_in,
+                packet.dts - lead_in,
+                stream,
+            )
             new.mux(packet)
     video = Video(tmp_path / 'cut.mp4')
     assert len(video) == 105

@@ -74,7 +74,9 @@ def test_readers_and_metric_give_the_reference_values(annotations, name, source)
     read = read_hcstvg if name == 'hcstvg_v1' else read_vidstg
     by_id = {record.id: record for record in read(annotations / source, annotations / 'vidor')}
     samples = golden['samples']
-    records = [by_id[s.get('video') or '{vid}-{record}-{kind}-{index}'.format(**s)] for s in samples]
+    records = [
+        by_id[s.get('video') or '{vid}-{record}-{kind}-{index}'.format(**s)] for s in samples
+    ]
     assert len(records) == len(by_id)
 
     for case, summary in golden['summary'].items():

@@ -5,9 +5,8 @@ optim_wrapper = dict(
     paramwise_cfg=dict(
         custom_keys=dict(backbone=dict(lr_mult=0.1), text_encoder=dict(lr_mult=0.1)),
     ),
-    clip_grad=dict(max_norm=0.1),
+    clip_grad=dict(max_norm=0.1, error_if_nonfinite=True),
 )
-auto_scale_lr = dict(enable=False, base_batch_size=8)
 
 train_cfg = dict(
     type='TwoStageLoop',

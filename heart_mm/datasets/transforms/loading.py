@@ -86,9 +86,10 @@ class LoadTube:
         boxes = tube.boxes_at(results['frame_inds']) / (width, height, width, height)
         boxes[~in_span] = np.nan
         given = tube.boxes[~np.isnan(tube.boxes[:, 0])]
-        if len(given) and (given[:, :2] >= (width, height)).any(axis=1).all():
+        is_outside = (given[:, :2] >= (width, height)).any(axis=1)
+        if len(given) and (is_outside.all() or given.max() <= 1):
             raise InputError(
-                f'{record.origin}: every box lies outside the {width} x {height} picture. '
-                'Give boxes in pixels of this video.'
+                f'{record.origin}: the boxes do not fit the {width} x {height} picture. '
+                'Give them in pixels of this video.'
             )
         return results | {'boxes': boxes.clip(0, 1), 'in_span': in_span}

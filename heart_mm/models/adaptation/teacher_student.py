@@ -164,7 +164,7 @@ class TeacherStudent(BaseModel):
     def _load_from_state_dict(
         self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
     ) -> None:
-        """Let a base model's own checkpoint load into both copies, and refuse one that does not fit.
+        """Load a base model's own checkpoint into both copies, and refuse one that does not fit.
 
         MMEngine would only warn, and go on with random weights.
         """

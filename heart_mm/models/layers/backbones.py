@@ -102,6 +102,8 @@ class SmallConvNet(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         x = self.layers(frames).permute(0, 2, 3, 1)  # (F, h, w, C)
-        axes = [torch.linspace(-8, 8, side, device=x.device, dtype=x.dtype) for side in x.shape[1:3]]
+        axes = [
+            torch.linspace(-8, 8, side, device=x.device, dtype=x.dtype) for side in x.shape[1:3]
+        ]
         coordinates = torch.stack(torch.meshgrid(axes, indexing='ij'), dim=2)
         return torch.cat([x, coordinates.expand(len(x), -1, -1, -1)], dim=3).permute(0, 3, 1, 2)

@@ -1,0 +1,56 @@
+import json
+import sys
+
+import pytest
+
+from tests.helpers import HEART_MM, run, write_lines
+
+
+def tube(name, first, last, **fields):
+    boxes = {str(frame): [0, 0, 10, 10] for frame in (first, last)}
+    return {'id': name, 'video': 'absent.mp4', 'query': f'the {name}', 'boxes': boxes, **fields}
+
+
+def evaluate(tmp_path, truths, predictions, *flags, **options):
+    truth, found = tmp_path / 'gt.jsonl', tmp_path / 'pred.jsonl'
+    write_lines(truth, *truths)
+    write_lines(found, *predictions)
+    return run(HEART_MM, 'evaluate', '--gt', truth, '--pred', found, *flags, **options)
+
+
+TRUTHS = [
+    tube('dog', 0, 9, kind='declarative', segment=[0, 19]),
+    tube('cat', 0, 9, kind='interrogative', segment=[0, 19]),
+    tube('cow', 0, 9, kind='interrogative', segment=[0, 19]),
+]
+
+
+def test_files_are_joined_by_id_and_an_unanswered_sample_scores_zero(tmp_path):
+    predictions = [tube('cat', 0, 3), tube('yak', 0, 9), tube('dog', 0, 9)]
+    done = evaluate(tmp_path, TRUTHS, predictions, '--json')
+    scores = json.loads(done.stdout)
+    expected = {'m_tIoU': 140 / 3, 'm_vIoU': 140 / 3, 'vIoU@0.3': 200 / 3, 'vIoU@0.5': 100 / 3}
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    assert [kind['m_vIoU'] for kind in scores['kinds'].values()] == [100, 20]
+    assert (scores['protocol'], scores['samples'], scores['whole_clip']['m_tIoU']) == (
+        'paper',
+        3,
+        50,
+    )
+    assert 'no prediction' in done.stderr
+    assert 'lacks' in done.stderr
+
+    lines = evaluate(tmp_path, TRUTHS, predictions).stdout.splitlines()
+    assert lines[1].split() == ['all', '46.67', '46.67', '66.67', '33.33', '3']
+
+
+def test_files_that_do_not_belong_together_are_refused(tmp_path):
+    assert 'shares no id' in evaluate(tmp_path, TRUTHS, [tube('yak', 0, 1)], succeeds=False).stderr
+    without_ids = [row | {'id': None} for row in TRUTHS]
+    done = evaluate(tmp_path, without_ids, without_ids[::-1], succeeds=False)
+    assert 'pred.jsonl:1: has another sentence' in done.stderr
+
+
+def test_the_light_commands_import_no_torch():
+    check = "import sys, heart_mm.cli.main; print({'torch', 'mmengine', 'av'} & set(sys.modules))"
+    assert run(sys.executable, '-c', check).stdout.strip() == 'set()'

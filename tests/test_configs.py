@@ -1,0 +1,89 @@
+import math
+
+import pytest
+import torch
+
+from heart_mm.apis import runs
+from heart_mm.apis.configs import load_config, packaged_configs
+from heart_mm.engine.checkpoints import read_grounder_weights
+from heart_mm.registry import MODELS
+from tests.helpers import (
+    NO_VALIDATION,
+    changed,
+    logged_scalars,
+    run_with,
+    snapshot,
+    tiny_model_cfg,
+)
+from tests.trees import hcstvg_tree, vidstg_tree
+
+TWO_STEPS_EACH = {
+    'train_cfg.source.steps': 2,
+    'train_cfg.adaptation.steps': 2,
+    'train_cfg.step_size': 1,
+    'train_dataloader.num_workers': 0,
+    'train_dataloader.dataset.source.pipeline.1.num_frames': 3,
+    'train_dataloader.dataset.target.pipeline.1.num_frames': 3,
+    'test_dataloader.num_workers': 0,
+    'test_dataloader.dataset.pipeline.1.num_frames': 4,
+    'model.grounder.backbone.pretrained': None,
+    'model.grounder.text_encoder.pretrained': False,
+    'model.pseudo_labels.tau': 0.0,
+    'default_hooks.logger.interval': 1,
+    'randomness': {'seed': 0},
+    'log_level': 'ERROR',
+} | NO_VALIDATION
+
+
+def on_small_trees(name, root, monkeypatch, shift=0):
+    vidstg_tree(root, shift if name == 'i2o' else 0)
+    hcstvg_tree(root, shift)
+    monkeypatch.setenv('HEART_MM_DATA', str(root))
+    return load_config(f'heart/stcat_{name}', TWO_STEPS_EACH, root / 'run')
+
+
+@pytest.mark.parametrize('name', packaged_configs())
+def test_every_config_builds_its_model(name):
+    with torch.device('meta'):
+        model = MODELS.build(load_config(name).model)
+    assert model.uses_target == ('source_only' not in name)
+
+
+@pytest.mark.parametrize(('name', 'samples'), [('i2o', 2), ('r2m', 1)])
+def test_the_papers_configs_step_in_both_stages_at_full_size(tmp_path, monkeypatch, name, samples):
+    cfg = on_small_trees(name, tmp_path, monkeypatch)
+    cfg.default_hooks.checkpoint = None  # 4 GB each time
+    watched = [
+        'visual_encoder.backbone.body.layer3.22.conv2.weight',
+        'text_encoder.body.model.encoder.layer.11.output.dense.weight',
+        'cross_encoder.temporal_layers.5.feed_forward.expand.weight',
+        'box_decoder.layers.5.cross_value.weight',
+    ]
+    seen, rates = [], []
+
+    def look(runner):
+        seen.append({key: runner.model.student.get_parameter(key).clone() for key in watched})
+        rates.append([group['lr'] for group in runner.optim_wrapper.optimizer.param_groups])
+
+    runner = run_with(cfg, before_train_iter=look, after_train_iter=look)
+    assert [len(changed(*seen[i : i + 2])) for i in range(0, 8, 2)] == [len(watched)] * 4
+    assert rates[2] == pytest.approx([1e-4, 1e-5, 5e-5])  # STCAT's, after the warm-up
+    assert rates[4] == pytest.approx([1e-4, 1e-5, 1e-5])  # the paper's
+    logs = logged_scalars(cfg.work_dir)
+    assert all(math.isfinite(log['loss']) for log in logs)
+    assert [log.get('loss_unsup_l1', 0) > 0 for log in logs] == [False, False, True, True]
+    assert runner.test()['paper/samples'] == samples
+
+    source = tmp_path / 'run/source.pth'
+    assert sum(weight.numel() for weight in read_grounder_weights(source).values()) > 200e6
+    source.unlink()
+
+
+@pytest.mark.parametrize('name', ['i2o', 'r2m'])
+def test_target_labels_in_the_real_layouts_change_no_weight(tmp_path, monkeypatch, name):
+    def weights(shift):
+        cfg = on_small_trees(name, tmp_path / str(shift), monkeypatch, shift)
+        cfg.model.grounder = tiny_model_cfg().grounder
+        return snapshot(runs.train(cfg).model)
+
+    assert not changed(weights(0), weights(5))
