@@ -38,7 +38,8 @@ def measure(fast: bool, frames: int, repeats: int) -> tuple[float, float]:
     for _ in range(repeats):
         model.zero_grad()
         start = time.perf_counter()
-        sum(model.loss(model.run([clip], [SENTENCE]), targets).values()).backward()
+        losses = model.loss(model.run([clip], [SENTENCE]), targets)
+        model.parse_losses(losses)[0].backward()
         if DEVICE.type == 'cuda':
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)

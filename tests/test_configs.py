@@ -2,6 +2,8 @@ import math
 
 import pytest
 import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
 
 from heart_mm.apis import runs
 from heart_mm.apis.configs import load_config, packaged_configs
@@ -87,3 +89,22 @@ def test_target_labels_in_the_real_layouts_change_no_weight(tmp_path, monkeypatc
         return snapshot(runs.train(cfg).model)
 
     assert not changed(weights(0), weights(5))
+
+
+def test_the_small_config_runs_on_real_footage_from_pretrained_weights(tmp_path, clips):
+    options = {
+        'train_dataloader.dataset.source.ann_file': str(clips / 'davis.jsonl'),
+        'train_dataloader.dataset.target.ann_file': str(clips / 'tracking.jsonl'),
+        'train_dataloader.batch_size': 1,
+        'test_dataloader.dataset.ann_file': str(clips / 'mot.jsonl'),
+        'test_dataloader.dataset.indices': 3,
+        'train_cfg.source.steps': 1,
+        'train_cfg.adaptation.steps': 1,
+        'default_hooks.checkpoint': None,
+    }
+    cfg = load_config('heart/stcat_small', options, tmp_path)
+    stem = runs.train(cfg).model.teacher.visual_encoder.backbone.body.conv1.weight
+    pretrained = load_file(hf_hub_download('timm/resnet18.a1_in1k', 'model.safetensors'))
+    assert torch.equal(stem, pretrained['conv1.weight'])
+    scores = runs.test(cfg, tmp_path / 'source.pth')['all']
+    assert (scores['samples'], scores['unanswered']) == (3, 0)

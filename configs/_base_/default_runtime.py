@@ -6,7 +6,7 @@ default_hooks = dict(
     checkpoint=dict(type='LastCheckpointHook', interval=1000),
 )
 log_processor = dict(
-    by_epoch=False, window_size=50, mean_pattern=r'.*(loss|time|grad_norm|accuracy|pseudo).*'
+    by_epoch=False, window_size=50, mean_pattern=r'^(loss|time|data_time|grad_norm|afa_|pseudo_)'
 )
 env_cfg = dict(mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0))
 auto_scale_lr = dict(enable=False, base_batch_size=8)

@@ -11,6 +11,9 @@ from heart_mm.errors import InputError, VideoError
 from heart_mm.structures import Record
 from heart_mm.structures.data_sample import TubeDataSample
 
+# A word processor's quotes and spaces would be other tokens than the same sentence typed plainly.
+STRAIGHT_QUOTES = str.maketrans('\u2018\u2019\u201c\u201d', '\'\'""')
+
 
 class RecordDataset(BaseDataset):
     """Feeds records to a pipeline. A subclass only reads them.
@@ -56,7 +59,7 @@ class RecordDataset(BaseDataset):
         results = {
             'record': record.unlabelled(),
             'filename': str(record.video),
-            'query': record.query,
+            'query': ' '.join(record.query.translate(STRAIGHT_QUOTES).split()),
             'tube': None if self.test_mode else tube,
         }
         try:

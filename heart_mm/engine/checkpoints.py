@@ -42,7 +42,15 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
 
 
 def read_grounder_weights(path: PathLike) -> dict[str, Tensor]:
-    return evaluated_weights(read_checkpoint(path)['state_dict'])
+    """The base model of a checkpoint that has finished its source stage."""
+    checkpoint = read_checkpoint(path)
+    meta = checkpoint.get('meta', {})
+    if meta.get('iter', 0) < meta.get('source_steps', 0):
+        raise InputError(
+            f'{path} stopped at step {meta["iter"]} of {meta["source_steps"]} in its source stage. '
+            f'Finish that run with --resume, or give its {SOURCE}.'
+        )
+    return evaluated_weights(checkpoint['state_dict'])
 
 
 @master_only

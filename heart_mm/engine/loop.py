@@ -127,6 +127,7 @@ class TwoStageLoop(BaseLoop):
                 runner.model.train()
         runner.call_hook('after_train_epoch')
         runner.call_hook('after_train')
+        runner.logger.info(f'Training is done. Its models are in {runner.work_dir}')
         self.model.adapting = False
         return runner.model
 

@@ -9,6 +9,7 @@ from heart_mm.errors import InputError
 from heart_mm.structures import Record, Span, Tube
 
 PROTOCOL = 'paper'
+OTHER_ROWS = ('all', 'student', 'whole_clip')  # names that a kind must not take over
 THRESHOLDS = (0.3, 0.5)
 COLUMNS = ('m_tIoU', 'm_vIoU', *(f'vIoU@{threshold}' for threshold in THRESHOLDS))
 
@@ -66,7 +67,12 @@ def summarise(scores: Sequence[Score]) -> dict[str, float]:
 
 def summarise_kinds(scores: Sequence[Score]) -> dict[str, dict[str, float]]:
     kinds = sorted({score.kind for score in scores if score.kind})
-    return {kind: summarise([score for score in scores if score.kind == kind]) for kind in kinds}
+    return {
+        f'kind {kind}' if kind in OTHER_ROWS else kind: summarise(
+            [score for score in scores if score.kind == kind]
+        )
+        for kind in kinds
+    }
 
 
 def format_table(rows: Mapping[str, Mapping[str, float]]) -> str:

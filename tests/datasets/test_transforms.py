@@ -90,6 +90,13 @@ def test_boxes_in_other_units_are_refused(dataset, box):
         dataset({'boxes': {'0': box, '9': box}}, {'num_frames': 4})[0]
 
 
+def test_odd_spaces_and_quotes_do_not_reach_the_model(dataset):
+    sample = dataset(LABEL | {'query': 'the\xa0man\u2019s  hat'}, {'num_frames': 1})[0][
+        'data_samples'
+    ]
+    assert sample.query == "the man's hat"
+
+
 def test_a_source_needs_answers(dataset):
     with pytest.raises(InputError, match=r't\.jsonl:1: no span or boxes'):
         dataset({}, {'num_frames': 4})

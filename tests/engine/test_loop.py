@@ -205,6 +205,24 @@ def test_a_source_checkpoint_of_another_model_is_refused(trace, tmp_path):
         runs.train(short_config(tmp_path, options | {'model.grounder.encoder_layers': 3}))
 
 
+def test_a_half_trained_source_checkpoint_is_refused(trace, tmp_path):
+    options = {'train_cfg.source_checkpoint': str(trace.work_dir / '3.pth')}
+    with pytest.raises(InputError, match='stopped at step 3 of 4'):
+        runs.train(short_config(tmp_path, options))
+
+
+def test_a_non_finite_gradient_stops_the_run_before_it_is_saved(tmp_path):
+    def spoil(runner):
+        if runner.iter == 2:
+            runner.model.student.tube_loss.weights['l1'] = float('nan')
+
+    with pytest.raises(RuntimeError, match='non-finite'):
+        run_with(short_config(tmp_path, RANDOM), before_train_iter=spoil)
+    saved = read_checkpoint(tmp_path / 'last.pth')
+    assert saved['meta']['iter'] == 2
+    assert all(weight.isfinite().all() for weight in saved['state_dict'].values())
+
+
 def test_a_new_run_leaves_an_earlier_one_alone(trace):
     with pytest.raises(InputError, match='earlier run'):
         runs.build_runner(short_config(trace.work_dir)).train()

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,12 @@ def test_the_whole_clip_row_and_unanswered_samples():
     rows = metric_rows([record] * 2, [record.tube(), None])
     assert (rows['all']['m_vIoU'], rows['all']['unanswered'], rows['all']['samples']) == (50, 1, 2)
     assert (rows['whole_clip']['m_tIoU'], rows['whole_clip']['m_vIoU']) == (25, 12.5)
+
+
+def test_a_kind_cannot_take_the_place_of_another_row():
+    records = [replace(truth(0, [BOX]), kind=kind) for kind in ('all', 'night/rain')]
+    rows = metric_rows(records, [records[0].tube(), None])
+    assert [rows[name]['m_vIoU'] for name in ('all', 'kind all', 'night/rain')] == [50, 100, 0]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ class PackTubeInputs:
                 'ori_shape': record.frame_shape or tuple(results['original_shape']),
             }
         )
-        views = Views(_tensor(results.get('strong_imgs', results['imgs'])))
+        views = Views(_tensor(results['strong_imgs' if 'strong_imgs' in results else 'imgs']))
         if 'boxes' in results:
             corners = torch.from_numpy(results['boxes']).float()
             sample.gt_instances = InstanceData(
