@@ -19,8 +19,8 @@ model = dict(
         loss=dict(weights=dict(boundary=2.0, cell_attention=2.0), sigma=1.0),
         precision='float32',
     ),
-    # Set on the validation split. At 0.6 this confident model keeps every label, and spans creep.
-    pseudo_labels=dict(tau=0.9, tau_act=0.9),
+    # Set on the validation split. At 0.6 this confident model keeps every label.
+    pseudo_labels=dict(tau=0.9),
     # At 1 the encoders barely feel the discriminators beside the supervised gradient.
     afa=dict(reversal=40.0),
 )

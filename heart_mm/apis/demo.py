@@ -19,6 +19,7 @@ from heart_mm.files import PathLike, read_json, replacing
 from heart_mm.visualization.comparison import write_comparison
 
 RESULTS, SETTINGS, VIDEO = 'results.json', 'settings.json', 'before_after.mp4'
+HEART_ONLY = ('model.pseudo_labels', 'model.afa', 'model.gba', 'custom_hooks.1')
 CLIPS_SHOWN = 8
 
 
@@ -27,12 +28,13 @@ def run_demo(
 ) -> dict[str, Any]:
     """Train, adapt, score and draw. A demo that was interrupted goes on where it stopped.
 
-    `options` changes both the config of HEART and that of the control.
+    `options` changes the config of HEART, and that of the control where it has the same part.
     """
     folder = Path(work_dir)
     _claim(folder, {'seed': seed, 'options': dict(options or {})})
     heart = _config('heart/stcat_tiny', folder, 'adapted', seed, options)
-    control = _config('heart/stcat_tiny_source_only', folder, 'source_only', seed, options)
+    shared = {key: x for key, x in (options or {}).items() if not key.startswith(HEART_ONLY)}
+    control = _config('heart/stcat_tiny_source_only', folder, 'source_only', seed, shared)
     source_model = Path(heart.train_cfg.source_checkpoint or Path(heart.work_dir, SOURCE))
     control.train_cfg.source_checkpoint = str(source_model)
 

@@ -59,7 +59,9 @@ class VidSTGDataset(RecordDataset):
         if missing:
             raise InputError('\n'.join(missing))
 
-        records = read_vidstg(self.ann_file, self.vidor_root, self.video_list)
+        # As STCAT does. Not on a target, where it would let the labels choose the samples.
+        answerable_only = self.labelled and not self.test_mode
+        records = read_vidstg(self.ann_file, self.vidor_root, self.video_list, answerable_only)
         for record in records if self.labelled else ():
             if record.video.stem not in track_files:
                 raise InputError(

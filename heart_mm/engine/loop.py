@@ -30,7 +30,7 @@ class TwoStageLoop(BaseLoop):
 
     Args:
         dataloader: a config whose dataset is a `DomainPair`. It needs no sampler.
-        source, adaptation: the arguments of each `Stage`.
+        source, adaptation: the arguments of each `Stage`. None is a stage of no steps.
         source_checkpoint: a model already trained on the source. The first stage is then skipped.
         step_size: samples from each domain in a step, over all processes. Gradients accumulate
             until it is reached. By default, one batch from each process.
@@ -41,8 +41,8 @@ class TwoStageLoop(BaseLoop):
         self,
         runner: Runner,
         dataloader: dict[str, Any],
-        source: dict[str, Any],
-        adaptation: dict[str, Any],
+        source: dict[str, Any] | None,
+        adaptation: dict[str, Any] | None,
         source_checkpoint: str | None = None,
         step_size: int | None = None,
         val_interval: int | None = None,
@@ -62,8 +62,8 @@ class TwoStageLoop(BaseLoop):
         dataset = DATASETS.build(loader.pop('dataset'))
         sizes = {domain: len(part) for domain, part in dataset.domains.items()}
         target_size = sizes.get('target', sizes['source'])
-        self.source = Stage('source', sizes['source'] / step_size, **source)
-        self.adaptation = Stage('adaptation', target_size / step_size, **adaptation)
+        self.source = Stage.from_cfg('source', sizes['source'] / step_size, source)
+        self.adaptation = Stage.from_cfg('adaptation', target_size / step_size, adaptation)
         if self.model.uses_target and self.adaptation.length and 'target' not in sizes:
             raise InputError('Adaptation needs a target. Set train_dataloader.dataset.target.')
         self._start_from(source_checkpoint)

@@ -1,7 +1,7 @@
 import copy
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from mmengine.config import Config
 from mmengine.optim import OptimWrapper, _ParamScheduler
@@ -28,6 +28,13 @@ class Stage:
     steps: int | None = None
     optim_wrapper: dict[str, Any] = field(default_factory=dict)
     param_scheduler: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def from_cfg(cls, name: str, steps_per_epoch: float, cfg: dict[str, Any] | None) -> Self:
+        try:
+            return cls(name, steps_per_epoch, **(cfg or {}))
+        except TypeError as error:
+            raise InputError(f'train_cfg.{name} is wrong: {error}.') from None
 
     @property
     def length(self) -> int:

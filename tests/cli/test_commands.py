@@ -152,7 +152,8 @@ def test_an_opencv_that_cannot_load_gets_the_cure(tmp_path):
 
 
 def test_the_demo_at_small_size(tmp_path):
-    command = HEART_MM, 'demo', '--work-dir', 'my demo', *as_arguments(SHORT)
+    options = as_arguments(SHORT | {'model.pseudo_labels.tau': 0.0})
+    command = HEART_MM, 'demo', '--work-dir', 'my demo', *options
     done, folder = run(*command, cwd=tmp_path), tmp_path / 'my demo'
     assert 'Adapting with HEART' in done.stderr
     assert list(tmp_path.iterdir()) == [folder]

@@ -111,6 +111,16 @@ def test_a_partial_download_is_named(tmp_path, lost, message):
         DATASETS.build(dict(type='VidSTGDataset', ann_file=annotations, vidor_root=tmp_path))
 
 
+def test_only_labelled_training_leaves_out_a_span_that_misses_its_segment(tmp_path):
+    vidstg_tree(tmp_path)
+    path = tmp_path / 'vidstg/annotations/train_annotations.json'
+    first, second = json.loads(path.read_text())
+    write_json(path, [first, second | {'used_segment': {'begin_fid': 0, 'end_fid': 7}}])
+    cfg = dict(type='VidSTGDataset', ann_file=str(path), vidor_root=tmp_path)
+    uses = [{}, {'labelled': False}, {'test_mode': True}]
+    assert [len(DATASETS.build(cfg | use)) for use in uses] == [2, 4, 4]
+
+
 def test_videos_can_be_excluded(tmp_path):
     hcstvg_tree(tmp_path)
     path = tmp_path / 'hcstvg/v1/train.json'

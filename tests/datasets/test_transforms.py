@@ -91,10 +91,8 @@ def test_boxes_in_other_units_are_refused(dataset, box):
 
 
 def test_odd_spaces_and_quotes_do_not_reach_the_model(dataset):
-    sample = dataset(LABEL | {'query': 'the\xa0man\u2019s  hat'}, {'num_frames': 1})[0][
-        'data_samples'
-    ]
-    assert sample.query == "the man's hat"
+    data = dataset(LABEL | {'query': 'the\xa0man\u2019s  hat'}, {'num_frames': 1})
+    assert data[0]['data_samples'].query == "the man's hat"
 
 
 def test_a_source_needs_answers(dataset):
@@ -144,7 +142,9 @@ def test_resizing_is_stcats(shape, side, expected):
 def test_colour_jitter_is_torchvisions(change):
     clip = np.random.randint(60, 180, (1, 8, 8, 3), np.uint8)
     options = dict(brightness=0, contrast=0, saturation=0, hue=0) | {change: 0.4}
-    strong = StrongView(1.0, grey_prob=0, blur_prob=0, **options)({'imgs': clip})['strong_imgs']
+    strong = StrongView(1.0, grey_prob=0, blur_prob=0, **options)({'imgs': clip, 'query': ''})[
+        'strong_imgs'
+    ]
     ours, image = (torch.tensor(x).permute(0, 3, 1, 2) / 255 for x in (strong, clip))
     adjust = getattr(reference, f'adjust_{change}')
     errors = [(adjust(image, f) - ours).abs().max() for f in np.linspace(0.6, 1.4, 201)]
@@ -153,9 +153,22 @@ def test_colour_jitter_is_torchvisions(change):
 
 def test_one_draw_serves_all_frames_and_greyscale_is_grey():
     clip = np.random.randint(0, 256, (1, 16, 16, 3), np.uint8).repeat(4, axis=0)
-    strong = StrongView(jitter_prob=1, grey_prob=1, blur_prob=1)({'imgs': clip})['strong_imgs']
+    strong = StrongView(jitter_prob=1, grey_prob=1, blur_prob=1)({'imgs': clip, 'query': ''})[
+        'strong_imgs'
+    ]
     assert (strong == strong[:1, ..., :1]).all()
     assert strong.std() < clip.std()
+
+
+@pytest.mark.parametrize(
+    ('query', 'keep', 'stays_red'),
+    [('a Reddish hat', True, True), ('a tired man', True, False), ('a red hat', False, False)],
+)
+def test_a_named_colour_stays_true(query, keep, stays_red):
+    view = StrongView(1.0, hue=0.5, grey_prob=0.5, keep_named_colours=keep)
+    results = {'imgs': np.full((1, 4, 4, 3), (150, 40, 40), np.uint8), 'query': query}
+    pixels = [view(results)['strong_imgs'][0, 0, 0].tolist() for _ in range(10)]
+    assert all(red > green == blue for red, green, blue in pixels) == stays_red
 
 
 @pytest.mark.parametrize(

@@ -187,6 +187,8 @@ def test_epochs_count_passes_over_each_stages_own_domain(tmp_path):
     [
         ({'train_cfg.source.steps': 0}, 'untrained weights'),
         ({'train_cfg.source_checkpoint': 'absent.pth'}, 'absent.pth: no such checkpoint'),
+        ({'train_cfg.source': None}, 'untrained weights'),
+        ({'train_cfg.adaptation.step': 5}, 'train_cfg.adaptation is wrong'),
         ({'train_cfg.step_size': 5}, 'do not add up'),
         ({'train_cfg.step_size': 4, 'optim_wrapper.accumulative_counts': 3}, 'do not add up'),
         ({'train_dataloader.dataset.target': None}, 'needs a target'),

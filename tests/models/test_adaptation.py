@@ -126,6 +126,25 @@ def test_the_weights_of_the_total_loss(batch):
     assert paper['loss_giou'] == other['loss_giou']
 
 
+def test_a_step_in_bfloat16_stays_close_to_float32(batch):
+    def step(precision):
+        cfg = tiny_model_cfg(
+            backbone=dict(type='FrozenNormResNet', depth=18),
+            text_encoder=dict(type='TransformerTextEncoder', name='distilbert/distilroberta-base'),
+            precision=precision,
+        )
+        model = heart(grounder=cfg.grounder).eval()
+        total, logged = model.parse_losses(model(*batch, mode='loss'))
+        total.backward()
+        assert all(p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)
+        return {name: value.item() for name, value in logged.items()}
+
+    exact, rounded = step('float32'), step('bfloat16')
+    assert rounded != exact
+    for name in ('loss_l1', 'loss_boundary', 'loss_afa_visual', 'loss_afa_frame'):
+        assert rounded[name] == pytest.approx(exact[name], rel=0.05)
+
+
 def test_a_batch_that_keeps_nothing_has_a_zero_loss(batch):
     results = heart(pseudo_labels=dict(type='PseudoLabelRefiner', tau=1.0))(*batch, mode='loss')
     assert [float(v.detach()) for k, v in results.items() if 'unsup' in k] == [0] * 6

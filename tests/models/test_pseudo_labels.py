@@ -62,8 +62,9 @@ def by_the_paper(logits, actionness, refiner):
     'options',
     [
         {},
+        dict(tau_act=0.6),
         dict(second_span=False),
-        dict(contrast_span=False, weigh_frames=False),
+        dict(tau_act=0.6, contrast_span=False, weigh_frames=False),
         dict(tau=0.45, tau_iou=0.25, tau_act=0.75),
     ],
 )

@@ -8,7 +8,7 @@ train_pipeline = [
     dict(type='RandomFlipClip'),
     dict(type='RandomCropClip'),
     dict(type='ResizeClip', short_side=224),
-    dict(type='StrongView'),
+    dict(type='StrongView', keep_named_colours=False),  # the paper makes no such exception
     dict(type='PackTubeInputs'),
 ]
 test_pipeline = [

@@ -7,8 +7,7 @@ train_pipeline = [
     dict(type='RandomFlipClip'),
     dict(type='RandomCropClip', short_sides=[96], side_range=(76, 96)),
     dict(type='ResizeClip', shape=(48, 48)),
-    # Every sentence names a colour, which greyscale or a large turn of hue would make false.
-    dict(type='StrongView', hue=0.02, grey_prob=0.0, blur_sigma=(0.1, 1.0)),
+    dict(type='StrongView', blur_sigma=(0.1, 1.0)),
     dict(type='PackTubeInputs'),
 ]
 test_pipeline = [

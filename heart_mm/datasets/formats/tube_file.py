@@ -151,16 +151,18 @@ def _span(fields: dict[str, Any], key: str) -> Span | None:
     return first, last
 
 
-def _box(value: Any, frame: str) -> list[float]:
-    what = f'the box of frame {frame}'
+def _box(value: Any, frame: str) -> tuple[float, ...]:
     if value is None:
-        return [math.nan] * 4
-    if not isinstance(value, list) or len(value) != 4:
-        raise ValueError(f'{what} is {value!r:.60}. Write [x1, y1, x2, y2], or null if hidden.')
-    x1, y1, x2, y2 = box = [_number(corner, what) for corner in value]
-    if x2 < x1 or y2 < y1:
-        raise ValueError(f'{what}, {value}, is inside out. Give two corners, not width and height.')
-    return box
+        return (math.nan,) * 4
+    try:
+        x1, y1, x2, y2 = box = tuple(map(float, value if isinstance(value, list) else ()))
+    except (TypeError, ValueError, OverflowError):
+        cure = 'Write the four numbers [x1, y1, x2, y2], or null if it is hidden.'
+    else:
+        if -math.inf < x1 <= x2 < math.inf and -math.inf < y1 <= y2 < math.inf:
+            return box
+        cure = 'Give two corners as finite numbers, not width and height.'
+    raise ValueError(f'the box of frame {frame} is {value!r:.60}. {cure}')
 
 
 def _tube(fields: dict[str, Any]) -> Tube | None:

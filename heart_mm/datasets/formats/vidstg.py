@@ -16,7 +16,10 @@ KINDS = {'captions': 'declarative', 'questions': 'interrogative'}
 
 
 def read_vidstg(
-    annotations: PathLike, vidor: PathLike, video_list: PathLike | None = None
+    annotations: PathLike,
+    vidor: PathLike,
+    video_list: PathLike | None = None,
+    answerable_only: bool = False,
 ) -> list[Record]:
     """One record for each sentence. Boxes are read from VidOR when a tube is asked for.
 
@@ -24,6 +27,7 @@ def read_vidstg(
         annotations: VidSTG's `<split>_annotations.json`.
         vidor: the folder below which VidOR's videos and JSON files lie.
         video_list: an I2O list; only its videos are kept.
+        answerable_only: leave out records whose span has no frame in their segment.
     """
     vidor = Path(vidor)
     videos, tracks = files_by_stem(vidor, VIDEO_SUFFIXES), files_by_stem(vidor, ['.json'])
@@ -37,7 +41,7 @@ def read_vidstg(
         origin = f'{annotations}, record {position}'
         with expecting('VidSTG', origin):
             vid = entry['vid']
-            if wanted is None or vid in wanted:
+            if (wanted is None or vid in wanted) and (not answerable_only or _is_answerable(entry)):
                 video = videos.get(vid, vidor / f'{vid}.mp4')
                 track_file = tracks.get(vid, vidor / f'{vid}.json')
                 records += _sentences(entry, position, video, track_file, origin)
@@ -69,12 +73,21 @@ def _trajectories(path: Path) -> list[list[dict[str, Any]]]:
     return read_json(path)['trajectories']
 
 
+def _segment_and_span(entry: dict[str, Any]) -> tuple[Span, Span]:
+    """VidSTG includes the segment's end but not the span's."""
+    segment, span = entry['used_segment'], entry['temporal_gt']
+    return (segment['begin_fid'], segment['end_fid']), (span['begin_fid'], span['end_fid'] - 1)
+
+
+def _is_answerable(entry: dict[str, Any]) -> bool:
+    segment, span = _segment_and_span(entry)
+    return max(segment[0], span[0]) <= min(segment[1], span[1])
+
+
 def _sentences(
     entry: dict[str, Any], position: int, video: Path, track_file: Path, origin: str
 ) -> Iterator[Record]:
-    # VidSTG includes the segment's end but not the span's.
-    segment = entry['used_segment']['begin_fid'], entry['used_segment']['end_fid']
-    span = entry['temporal_gt']['begin_fid'], entry['temporal_gt']['end_fid'] - 1
+    segment, span = _segment_and_span(entry)
     for key, kind in KINDS.items():
         for index, sentence in enumerate(entry[key]):
             yield Record(

@@ -30,7 +30,7 @@ class PseudoLabelRefiner:
     tau: float | None = 0.6
     second_span: bool = True
     tau_iou: float = 0.5
-    tau_act: float = 0.6
+    tau_act: float = 0.9
     contrast_span: bool = True
     weigh_frames: bool = True
 
