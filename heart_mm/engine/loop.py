@@ -140,6 +140,7 @@ class TwoStageLoop(BaseLoop):
         runner.optim_wrapper = runner.build_optim_wrapper(
             {**cfg, 'accumulative_counts': self.accumulation}
         )
+        runner.param_schedulers = []  # the runner refuses to scale rates beside a built schedule
         runner.scale_lr(runner.optim_wrapper, self._lr_scaling())
         runner.param_schedulers = stage.build_schedulers(runner.optim_wrapper)
 

@@ -172,6 +172,12 @@ def test_the_control_takes_the_same_source_steps_and_nothing_of_the_target(trace
     assert {draw.domain for batch in runner.train_loop.sampler for draw in batch} == {'source'}
 
 
+def test_rates_scale_with_the_samples_in_a_step_in_both_stages(trace, tmp_path):
+    runs.train(short_config(tmp_path, {'auto_scale_lr.enable': True, 'train_cfg.step_size': 4}))
+    scaled, plain = ([log['lr'] for log in logged_scalars(d)] for d in (tmp_path, trace.work_dir))
+    assert scaled == pytest.approx([rate * 4 / 8 for rate in plain])
+
+
 def test_epochs_count_passes_over_each_stages_own_domain(tmp_path):
     milestone = dict(type='MultiStepLR', milestones=[2], gamma=0.1, convert_to_iter_based=True)
     cfg = short_config(tmp_path, {'train_cfg.step_size': 3, 'train_dataloader.batch_size': 1})
