@@ -10,6 +10,7 @@ from mmengine.config import Config
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
+from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.engine.checkpoints import LAST, read_checkpoint, require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.evaluation.metrics import table_rows
@@ -78,9 +79,7 @@ def require_data(cfg: Config, loaders: Iterable[str]) -> list[Any]:
         dataset = cfg[loader].dataset
         parts = [dataset]
         if dataset.type == 'DomainPair':
-            parts = [dataset.source]
-            if dataset.get('target'):
-                parts.append({**dataset.target, 'labelled': False})
+            parts = list(DomainPair.parts(dataset.source, dataset.get('target')).values())
         for part in parts:
             try:
                 with DefaultScope.overwrite_default_scope(cfg.get('default_scope')):

@@ -23,9 +23,13 @@ class DomainPair(Dataset):
     """A labelled source and a target that is always read without labels, indexed by `Draw`."""
 
     def __init__(self, source: dict[str, Any], target: dict[str, Any] | None = None) -> None:
-        self.domains = {'source': DATASETS.build(source)}
-        if target is not None:
-            self.domains['target'] = DATASETS.build({**target, 'labelled': False})
+        parts = self.parts(source, target)
+        self.domains = {domain: DATASETS.build(cfg) for domain, cfg in parts.items()}
+
+    @staticmethod
+    def parts(source: dict[str, Any], target: dict[str, Any] | None) -> dict[str, dict[str, Any]]:
+        """The config of each domain's dataset."""
+        return {'source': source} | ({'target': {**target, 'labelled': False}} if target else {})
 
     def __getitem__(self, draw: Draw) -> dict[str, Any]:
         with _seeded(draw.seed):

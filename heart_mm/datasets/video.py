@@ -133,10 +133,10 @@ def _read_index(path: Path, *version: int) -> _Index:
     return _Index(frame_count)
 
 
-def write_video(path: PathLike, frames: Iterable[np.ndarray], fps: int, crf: int = 18) -> None:
+def write_video(path: PathLike, frames: Iterable[np.ndarray], fps: int) -> None:
     """Write RGB frames of even height and width as H.264 that browsers play."""
     with replacing(path) as partial, av.open(str(partial.absolute()), 'w') as container:
-        stream = container.add_stream('libx264', fps, {'crf': str(crf), 'preset': 'veryfast'})
+        stream = container.add_stream('libx264', fps, {'crf': '18', 'preset': 'veryfast'})
         stream.pix_fmt = 'yuv420p'
         stream.thread_count = 1  # the bytes then do not depend on the number of cores
         for number, frame in enumerate(frames):

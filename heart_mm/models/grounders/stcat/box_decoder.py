@@ -20,7 +20,6 @@ from heart_mm.models.layers.transformer import (
 
 class Decoded(NamedTuple):
     boxes: Tensor  # (K, B, T, 4)
-    anchors: Tensor  # (K, B, T, 4) the box that each layer started from
     states: Tensor  # (K, B, T, D)
     attention: Tensor  # (K, B, T, N + L)
 
@@ -53,7 +52,7 @@ class BoxDecoder(nn.Module):
             attentions.append(attention)
         normed, starts = self.norm(torch.stack(states)), torch.stack(anchors)
         boxes = (self.head(normed) + _logit(starts)).sigmoid()
-        return Decoded(boxes, starts, normed, torch.stack(attentions))
+        return Decoded(boxes, normed, torch.stack(attentions))
 
 
 def _logit(share: Tensor) -> Tensor:
