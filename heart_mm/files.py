@@ -31,6 +31,18 @@ def read_json(path: PathLike) -> Any:
         ) from None
 
 
+def require_other_file(out: PathLike, *inputs: PathLike | None) -> None:
+    """Before any work: an output must not be a folder, or replace what it is made from."""
+    path = Path(out)
+    if path.is_dir():
+        raise InputError(f'{out} is a folder. Name a file.')
+    if path.exists() and any(x and Path(x).exists() and path.samefile(x) for x in inputs):
+        raise InputError(f'{out} is also an input, which it would replace. Name another file.')
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f'{out}: cannot be written below {folder}. Name another place.')
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` once it is written in full."""

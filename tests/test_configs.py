@@ -28,6 +28,7 @@ TWO_STEPS_EACH = {
     'train_dataloader.dataset.target.pipeline.1.num_frames': 3,
     'test_dataloader.num_workers': 0,
     'test_dataloader.dataset.pipeline.1.num_frames': 4,
+    'model.grounder.pretrained': None,
     'model.grounder.backbone.pretrained': None,
     'model.grounder.text_encoder.pretrained': False,
     'model.pseudo_labels.tau': 0.0,
@@ -48,7 +49,7 @@ def on_small_trees(name, root, monkeypatch, shift=0):
 def test_every_config_builds_its_model(name):
     with torch.device('meta'):
         model = MODELS.build(load_config(name).model)
-    assert model.uses_target == ('source_only' not in name)
+    assert model.uses_target == (name.startswith('heart/') and 'source_only' not in name)
 
 
 @pytest.mark.parametrize(('name', 'samples'), [('i2o', 2), ('r2m', 1)])

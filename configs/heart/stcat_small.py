@@ -7,6 +7,7 @@ _base_ = [
 
 model = dict(
     grounder=dict(
+        pretrained=None,
         backbone=dict(depth=18, pretrained='timm/resnet18.a1_in1k'),
         text_encoder=dict(name='distilbert/distilroberta-base'),
         width=128,

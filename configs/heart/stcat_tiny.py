@@ -7,6 +7,7 @@ _base_ = [
 
 model = dict(
     grounder=dict(
+        pretrained=None,
         backbone=dict(_delete_=True, type='SmallConvNet', channels=(16, 32, 64)),
         text_encoder=dict(_delete_=True, type='WordEncoder', channels=64),
         width=64,

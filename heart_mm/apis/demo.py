@@ -14,7 +14,6 @@ from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.datasets.shapes import FPS
 from heart_mm.engine.checkpoints import LAST, SOURCE
 from heart_mm.errors import InputError
-from heart_mm.evaluation.scores import PROTOCOL
 from heart_mm.files import PathLike, read_json, replacing
 from heart_mm.visualization.comparison import write_comparison
 
@@ -47,7 +46,7 @@ def run_demo(
     dumps = {name: folder / f'{name}.jsonl' for name in ('source_only', 'adapted')}
     adapted = test(heart, Path(heart.work_dir, LAST), dumps['adapted'])
     results = {
-        'protocol': PROTOCOL,
+        'protocol': adapted['all']['protocol'],
         'whole_clip': adapted['whole_clip'],
         'source_only': test(control, Path(control.work_dir, LAST), dumps['source_only'])['all'],
         'adapted': adapted['all'],

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,14 @@ from mmengine.config import Config
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 
+from heart_mm.apis.stored_models import adopt, read_model
 from heart_mm.datasets.domain_pair import DomainPair
+from heart_mm.datasets.formats.tube_file import check_tube_file_name
 from heart_mm.engine.checkpoints import LAST, read_checkpoint, require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.evaluation.metrics import table_rows
-from heart_mm.files import PathLike
+from heart_mm.files import PathLike, require_other_file
+from heart_mm.models.model_file import is_model_file
 from heart_mm.registry import DATASETS
 
 _run_numbers = itertools.count(1)
@@ -44,21 +47,35 @@ def train(cfg: Config, resume: bool | PathLike = False) -> Runner:
 
 
 def test(
-    cfg: Config, checkpoint: PathLike, dump: PathLike | None = None
-) -> dict[str, dict[str, float]]:
+    cfg: Config,
+    checkpoint: PathLike,
+    dump: PathLike | None = None,
+    protocol: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> dict[str, dict[str, Any]]:
     """Score a checkpoint on the config's test set, as rows for `format_table`.
 
-    `dump` names a tube file for the predictions. With it, a test set that has no answers is only
-    predicted, and there are no rows.
+    Args:
+        checkpoint: of a training run, or an exported model. That brings its own model settings and
+            test pipeline, which only `options` changes.
+        dump: a tube file for the predictions. With it, a test set that has no answers is only
+            predicted, and there are no rows.
+        protocol: in place of the config's.
     """
     cfg = copy.deepcopy(cfg)
     cfg.load_from, cfg.resume = str(checkpoint), False
+    if is_model_file(checkpoint):
+        adopt(cfg, read_model(checkpoint), checkpoint, options or {})
     (dataset,) = require_data(cfg, ['test_dataloader'])
     read_checkpoint(checkpoint)
+    metrics = cfg.test_evaluator
+    metrics = cfg.test_evaluator = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+    if protocol is not None:
+        others = [metric for metric in metrics if metric['type'] != 'TubeMetric']
+        metrics = cfg.test_evaluator = [{'type': 'TubeMetric', 'protocol': protocol}, *others]
     if dump is not None:
-        _check_dump(Path(dump), inputs=[Path(dataset.ann_file), Path(checkpoint)])
-        metrics = cfg.test_evaluator
-        metrics = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+        check_tube_file_name(dump)
+        require_other_file(dump, dataset.ann_file, checkpoint)
         records = (dataset.get_data_info(i)['record'] for i in range(len(dataset)))
         has_answers = any(record.answer for record in records)
         cfg.test_evaluator = [{'type': 'DumpTubes', 'path': str(dump)}, *metrics * has_answers]
@@ -89,10 +106,3 @@ def require_data(cfg: Config, loaders: Iterable[str]) -> list[Any]:
     if problems:
         raise InputError('\n'.join(dict.fromkeys(problems)))
     return datasets
-
-
-def _check_dump(dump: Path, inputs: list[Path]) -> None:
-    if dump.exists() and any(path.exists() and dump.samefile(path) for path in inputs):
-        raise InputError(f'{dump} is the test set or the checkpoint. Dump to another file.')
-    if dump.is_dir() or dump.suffix.lower() in ('.csv', '.tsv', '.pkl', '.pickle'):
-        raise InputError(f'{dump}: predictions are written as JSON Lines. Name a .jsonl file.')

@@ -4,21 +4,23 @@ import argparse
 import json
 import sys
 
-from heart_mm.evaluation.scores import PROTOCOL, format_table
+from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS
+from heart_mm.evaluation.scores import format_table
 from heart_mm.evaluation.tube_files import evaluate_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--gt', required=True, metavar='TUBES', help='the true tubes')
     parser.add_argument('--pred', required=True, metavar='TUBES', help='the predicted tubes')
-    parser.add_argument('--protocol', choices=[PROTOCOL], default=PROTOCOL)
+    parser.add_argument('--protocol', choices=list(PROTOCOLS), default=DEFAULT_PROTOCOL)
     parser.add_argument('--json', action='store_true', help='print one JSON object, unrounded')
 
 
 def run(args: argparse.Namespace) -> None:
-    results = evaluate_files(args.gt, args.pred)
+    results = evaluate_files(args.gt, args.pred, args.protocol)
     if count := results['unanswered']:
-        print(f'{count} of the samples have no prediction and score 0', file=sys.stderr)
+        fate = 'score 0' if PROTOCOLS[args.protocol].counts_unanswered else 'are left out'
+        print(f'{count} of the samples have no prediction and {fate}', file=sys.stderr)
     if count := results['unmatched_predictions']:
         print(f'{count} of the predictions have an id that {args.gt} lacks', file=sys.stderr)
     if args.json:

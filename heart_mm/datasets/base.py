@@ -8,7 +8,7 @@ from mmengine.dataset import BaseDataset
 from mmengine.logging import MMLogger
 
 from heart_mm.errors import InputError, VideoError
-from heart_mm.structures import Record
+from heart_mm.structures import Record, Tube
 from heart_mm.structures.data_sample import TubeDataSample
 
 # A word processor's quotes and spaces would be other tokens than the same sentence typed plainly.
@@ -56,12 +56,7 @@ class RecordDataset(BaseDataset):
     def prepare_data(self, idx: int) -> dict[str, Any]:
         record: Record = self.get_data_info(idx)['record']
         tube = record.tube()
-        results = {
-            'record': record.unlabelled(),
-            'filename': str(record.video),
-            'query': ' '.join(record.query.translate(STRAIGHT_QUOTES).split()),
-            'tube': None if self.test_mode else tube,
-        }
+        results = pipeline_input(record, None if self.test_mode else tube)
         try:
             packed = self.pipeline(results)
         except VideoError as error:
@@ -80,6 +75,15 @@ class RecordDataset(BaseDataset):
                 f'{missing[-1].origin}: the video {missing[-1].video} is missing '
                 f'({len(missing)} of {len(users)} videos are). {self.missing_video_cure}'
             )
+
+
+def pipeline_input(record: Record, tube: Tube | None = None) -> dict[str, Any]:
+    return {
+        'record': record.unlabelled(),
+        'filename': str(record.video),
+        'query': ' '.join(record.query.translate(STRAIGHT_QUOTES).split()),
+        'tube': tube,
+    }
 
 
 def _without_frames(record: Record) -> dict[str, Any]:

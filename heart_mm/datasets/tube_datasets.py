@@ -39,6 +39,7 @@ class ShapesDataset(TubeFileDataset):
 class VidSTGDataset(RecordDataset):
     """VidSTG's `ann_file` with the videos and boxes below `vidor_root`.
 
+    A file that STCAT or TubeDETR prepared holds its own boxes, and needs only the videos.
     `video_list` is an I2O list that keeps only the indoor or the outdoor videos.
     """
 
@@ -54,7 +55,7 @@ class VidSTGDataset(RecordDataset):
         missing = _missing_file(self.ann_file, f'the annotations folder of {VIDSTG_URL}')
         missing += _missing_file(self.video_list, I2O_URL)
         missing += _missing_videos(self.vidor_root, self.missing_video_cure)
-        if self.labelled and not track_files:
+        if missing and self.labelled and not track_files:
             missing.append(f'No boxes below {self.vidor_root}. {track_cure}')
         if missing:
             raise InputError('\n'.join(missing))
@@ -63,7 +64,7 @@ class VidSTGDataset(RecordDataset):
         answerable_only = self.labelled and not self.test_mode
         records = read_vidstg(self.ann_file, self.vidor_root, self.video_list, answerable_only)
         for record in records if self.labelled else ():
-            if record.video.stem not in track_files:
+            if callable(record.answer) and record.video.stem not in track_files:
                 raise InputError(
                     f'{record.origin}: {record.video.stem}.json is missing. {track_cure}'
                 )

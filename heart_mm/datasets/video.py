@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -19,10 +20,12 @@ from heart_mm.files import PathLike, replacing
 # Here one packet is one frame and carries its true time, so frames can be found undecoded.
 TIMED_CODECS = {'h264', 'hevc'}
 TIMED_CONTAINERS = {'mp4', 'matroska'}
+DEFAULT_FPS = 25  # FFmpeg's, for a stream that states none
 
 
 class _Index(NamedTuple):
     frame_count: int
+    fps: float
     times: np.ndarray | None = None  # each frame's timestamp, where packets can be trusted
     key_times: np.ndarray | None = None
 
@@ -41,6 +44,11 @@ class Video:
     def __len__(self) -> int:
         return self._index.frame_count
 
+    @property
+    def fps(self) -> float:
+        """The mean rate, where it varies."""
+        return self._index.fps
+
     def read(
         self, frame_ids: Sequence[int] | np.ndarray, max_side: int | None = None
     ) -> tuple[np.ndarray, tuple[int, int]]:
@@ -48,27 +56,36 @@ class Video:
 
         Frames with a side over `max_side` are shrunk as they are decoded.
         """
-        wanted = set(map(int, frame_ids))
+        shown = {i: rest for i, *rest in self._show(set(map(int, frame_ids)), max_side)}
+        pictures, shapes = zip(*(shown[int(i)] for i in frame_ids), strict=True)
+        return np.stack(pictures), shapes[0]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """Every frame in turn, at full size."""
+        return (picture for _, picture, _ in self._show(set(range(len(self))), None))
+
+    def _show(
+        self, wanted: set[int], max_side: int | None
+    ) -> Iterator[tuple[int, np.ndarray, tuple[int, int]]]:
         if not wanted or min(wanted) < 0 or max(wanted) >= len(self):
             raise VideoError(f'{self.path}: has only the frames 0 to {len(self) - 1}.')
-        pictures: dict[int, np.ndarray] = {}
+        left, display = set(wanted), None
         with _opened(self.path) as container:
             for frame_id, frame in self._decode(container, wanted):
-                if not pictures:
-                    display = _Display(frame, container.streams.video[0], max_side)
-                pictures[frame_id] = display.picture(frame)
-                if len(pictures) == len(wanted):
-                    return np.stack([pictures[int(i)] for i in frame_ids]), display.shape
+                display = display or _Display(frame, container.streams.video[0], max_side)
+                yield frame_id, display.picture(frame), display.shape
+                left.discard(frame_id)
+                if not left:
+                    return
         raise VideoError(
-            f'{self.path}: frame {min(wanted - pictures.keys())} cannot be decoded. '
-            'Replace or re-encode the file.'
+            f'{self.path}: frame {min(left)} cannot be decoded. Replace or re-encode the file.'
         )
 
     def _decode(
         self, container: InputContainer, wanted: set[int]
     ) -> Iterator[tuple[int, av.VideoFrame]]:
         stream = container.streams.video[0]
-        _, times, key_times = self._index
+        *_, times, key_times = self._index
         if times is None or key_times is None:
             yield from ((i, f) for i, f in enumerate(container.decode(stream)) if i in wanted)
             return
@@ -116,6 +133,7 @@ def _read_index(path: Path, *version: int) -> _Index:
     """Count frames. `version` is part of the cache's key, so a changed file is read again."""
     with _opened(path) as container:
         stream = container.streams.video[0]
+        fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
         is_timed = TIMED_CONTAINERS & set(container.format.name.split(','))
         if is_timed and stream.codec_context.name in TIMED_CODECS:
             packets = [
@@ -125,18 +143,19 @@ def _read_index(path: Path, *version: int) -> _Index:
                 times, is_key, is_discarded = np.array(packets).T
                 shown = np.sort(times[is_discarded == 0])  # a cut by stream copy hides a lead-in
                 if len(shown) and is_key[0] and shown[0] >= times[0] and np.diff(shown).all():
-                    return _Index(len(shown), shown, times[is_key == 1])
+                    return _Index(len(shown), fps, shown, times[is_key == 1])
     with _opened(path) as container:
         frame_count = sum(1 for _ in container.decode(video=0))
     if frame_count == 0:
         raise VideoError(f'{path}: holds no frames. Replace the file.')
-    return _Index(frame_count)
+    return _Index(frame_count, fps)
 
 
-def write_video(path: PathLike, frames: Iterable[np.ndarray], fps: int) -> None:
+def write_video(path: PathLike, frames: Iterable[np.ndarray], fps: float) -> None:
     """Write RGB frames of even height and width as H.264 that browsers play."""
     with replacing(path) as partial, av.open(str(partial.absolute()), 'w') as container:
-        stream = container.add_stream('libx264', fps, {'crf': '18', 'preset': 'veryfast'})
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream('libx264', rate, {'crf': '18', 'preset': 'veryfast'})
         stream.pix_fmt = 'yuv420p'
         stream.thread_count = 1  # the bytes then do not depend on the number of cores
         for number, frame in enumerate(frames):

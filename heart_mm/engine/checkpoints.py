@@ -7,14 +7,15 @@ from typing import Any
 import torch
 from mmengine.dist import master_only
 from mmengine.fileio import LocalBackend, register_backend
+from mmengine.runner.checkpoint import CheckpointLoader, load_from_local
 from torch import Tensor
 
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike, replacing
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
+from heart_mm.models.model_file import FORMAT_KEY, ModelFile, is_model_file
 
 FORMAT = 1
-FORMAT_KEY = 'heart_mm_format'
 LAST, SOURCE = 'last.pth', 'source.pth'
 
 
@@ -25,11 +26,24 @@ class AtomicBackend(LocalBackend):
             partial.write_bytes(obj)
 
 
+@CheckpointLoader.register_scheme('', force=True)
+def load_from_local_or_model_file(filename: str, map_location: Any) -> dict[str, Any]:
+    """Lets `load_from`, and with it MMAction2's own tools, take an exported model."""
+    if is_model_file(filename):
+        return read_checkpoint(filename)
+    return load_from_local(filename, map_location)
+
+
 def read_checkpoint(path: PathLike) -> dict[str, Any]:
     """Tensors are mapped, not read, so this is also a quick check of a large file."""
     if not Path(path).is_file():
         raise InputError(f'{path}: no such checkpoint. Check the path.')
-    cure = f'Give the {LAST} or {SOURCE} of a training run.'
+    if is_model_file(path):
+        return {'meta': {}, 'state_dict': ModelFile.read(path).require_model(path).weights}
+    cure = (
+        f'Give the {LAST} or {SOURCE} of a training run, or an exported model. '
+        "The authors' own checkpoints go through `heart-mm import-weights` first."
+    )
     try:
         checkpoint = torch.load(Path(path), 'cpu', weights_only=True, mmap=True)
     except (RuntimeError, OSError, pickle.UnpicklingError):

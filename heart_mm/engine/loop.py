@@ -18,7 +18,14 @@ from heart_mm.engine.checkpoints import (
 from heart_mm.engine.stage import Stage
 from heart_mm.errors import InputError
 from heart_mm.models import TeacherStudent
+from heart_mm.models.weights import require_fit
 from heart_mm.registry import DATASETS, LOOPS
+
+HEAD_FITTING = {
+    'steps': 300,
+    'optim_wrapper': {'optimizer': {'lr': 1e-3}},
+    'param_scheduler': [{'type': 'CosineAnnealingLR', 'by_epoch': False}],
+}
 
 
 @LOOPS.register_module()
@@ -32,6 +39,8 @@ class TwoStageLoop(BaseLoop):
         dataloader: a config whose dataset is a `DomainPair`. It needs no sampler.
         source, adaptation: the arguments of each `Stage`. None is a stage of no steps.
         source_checkpoint: a model already trained on the source. The first stage is then skipped.
+        head_fitting: the `Stage` that takes its place if that model lacks a head that this one
+            has. Only the head trains.
         step_size: samples from each domain in a step, over all processes. Gradients accumulate
             until it is reached. By default, one batch from each process.
         val_interval: steps between validations, besides the one at the end of each stage.
@@ -46,6 +55,7 @@ class TwoStageLoop(BaseLoop):
         source_checkpoint: str | None = None,
         step_size: int | None = None,
         val_interval: int | None = None,
+        head_fitting: dict[str, Any] | None = None,
     ) -> None:
         self.model: TeacherStudent = (
             runner.model.module if is_model_wrapper(runner.model) else runner.model
@@ -66,7 +76,13 @@ class TwoStageLoop(BaseLoop):
         self.adaptation = Stage.from_cfg('adaptation', target_size / step_size, adaptation)
         if self.model.uses_target and self.adaptation.length and 'target' not in sizes:
             raise InputError('Adaptation needs a target. Set train_dataloader.dataset.target.')
-        self._start_from(source_checkpoint)
+        self._held: list[torch.nn.Parameter] = []  # frozen while a head is fitted
+        fitting = Stage.from_cfg(
+            'head_fitting', sizes['source'] / step_size, head_fitting or HEAD_FITTING
+        )
+        self._start_from(source_checkpoint, fitting)
+        if runner._load_from:
+            self.model._is_init = True  # it replaces every weight, so none need be downloaded
         self.stage = self.source if self.source.length else self.adaptation
         self._has_optimiser = False
 
@@ -136,6 +152,8 @@ class TwoStageLoop(BaseLoop):
         runner = self.runner
         self.stage, self._has_optimiser = stage, True
         self.model.adapting = self.adapting
+        for parameter in self._held:
+            parameter.requires_grad_(self.adapting)
         cfg = stage.optim_wrapper_cfg(self._optim_wrapper_cfg)
         runner.optim_wrapper = runner.build_optim_wrapper(
             {**cfg, 'accumulative_counts': self.accumulation}
@@ -164,12 +182,22 @@ class TwoStageLoop(BaseLoop):
         self.model.start_from(weights)
         self.enter(self.adaptation)
 
-    def _start_from(self, source_checkpoint: str | None) -> None:
+    def _start_from(self, source_checkpoint: str | None, fitting: Stage) -> None:
         if source_checkpoint is not None:
-            weights = read_grounder_weights(source_checkpoint)
-            self.model.require_fit(weights, source_checkpoint)
-            self.model.start_from(weights)
+            student, weights = self.model.student, read_grounder_weights(source_checkpoint)
+            heads = student.missing_heads(weights)
+            require_fit(student.state_dict(), weights | heads, source_checkpoint)
+            self.model.start_from(weights | heads)
             self.source.steps = 0
+            if heads and fitting.length <= 0:
+                raise InputError(
+                    f'{source_checkpoint} lacks {min(heads)}, which must not be used untrained. '
+                    'Give train_cfg.head_fitting some steps.'
+                )
+            if heads:
+                self.source = fitting
+                named = student.named_parameters()
+                self._held = [p for key, p in named if p.requires_grad and key not in heads]
         elif self.source.length <= 0:
             raise InputError(
                 'The source stage has no steps, so adaptation would start from untrained weights. '
@@ -219,9 +247,12 @@ class StageStateHook(Hook):
         checkpoint['meta'].update(stage=self.loop.stage.name, source_steps=self.loop.source.length)
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        if not runner._resume:
-            return
         loop, meta = self.loop, checkpoint.get('meta', {})
+        if not runner._resume:
+            weights = checkpoint.get('state_dict', {})
+            if loop.stage is loop.source and 'teacher_is_current' not in weights:
+                weights |= loop.model.student.missing_heads(weights)  # the source stage trains them
+            return
         meta.pop('config', None)  # the runner would execute it
         if 'stage' not in meta:
             raise InputError(
@@ -230,9 +261,10 @@ class StageStateHook(Hook):
             )
         if meta['stage'] == 'adaptation':
             loop.source.steps = meta['source_steps']  # that stage is over, however long it was
-        elif loop.source.length < meta['iter']:
+        elif loop.source.name != meta['stage'] or loop.source.length < meta['iter']:
             raise InputError(
-                f"The saved run is at step {meta['iter']} of the source stage, past this config's "
-                f'{loop.source.length}. Resume with the options that the run began with.'
+                f'The saved run is at step {meta["iter"]} of the {meta["stage"]} stage, past this '
+                f"config's {loop.source.length * (loop.source.name == meta['stage'])}. "
+                'Resume with the options that the run began with.'
             )
-        loop.enter(getattr(loop, meta['stage']))
+        loop.enter(loop.adaptation if meta['stage'] == 'adaptation' else loop.source)

@@ -6,6 +6,8 @@ from torch import nn
 from heart_mm.errors import InputError
 from heart_mm.registry import OPTIM_WRAPPER_CONSTRUCTORS
 
+DEFAULT_GROUP = 'default'
+
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
@@ -32,4 +34,4 @@ class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
             options.setdefault('lr', self.base_lr * options.pop('lr_mult', 1.0))
             if 'decay_mult' in options:
                 options['weight_decay'] = self.base_wd * options.pop('decay_mult')
-            params.append({'params': members, **options})
+            params.append({'params': members, 'name': key or DEFAULT_GROUP, **options})

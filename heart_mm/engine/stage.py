@@ -1,11 +1,13 @@
 import copy
 import math
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Self
 
 from mmengine.config import Config
 from mmengine.optim import OptimWrapper, _ParamScheduler
 
+from heart_mm.engine.optim import DEFAULT_GROUP
 from heart_mm.errors import InputError
 from heart_mm.registry import PARAM_SCHEDULERS
 
@@ -19,7 +21,9 @@ class Stage:
         steps: the length in steps. If given, it takes the place of `epochs`.
         optim_wrapper: changes to the config's own `optim_wrapper`.
         param_scheduler: MMEngine's schedulers. They count from the start of this stage.
-            `dict(type='WarmupLR', share=0.01)` is a linear rise over that share of it.
+            `dict(type='WarmupLR', share=0.01)` is a linear rise over that share of it, and
+            with `then_decay=True` a linear fall to 0 over the rest. Any of them takes `groups`:
+            the keys of `paramwise_cfg.custom_keys` that it acts on, and 'default' for the rest.
     """
 
     name: str
@@ -47,9 +51,7 @@ class Stage:
 
     def build_schedulers(self, optim_wrapper: OptimWrapper) -> list[_ParamScheduler]:
         schedulers = []
-        for cfg in self.param_scheduler:
-            if cfg['type'] == 'WarmupLR':
-                cfg = self._warmup(cfg['share'])
+        for cfg in chain.from_iterable(map(self._spelt_out, self.param_scheduler)):
             by_epoch = cfg.get('by_epoch', True)
             if by_epoch and not cfg.get('convert_to_iter_based'):
                 raise InputError(
@@ -59,9 +61,32 @@ class Stage:
             defaults = {'optimizer': optim_wrapper, 'epoch_length': math.ceil(self.steps_per_epoch)}
             if not by_epoch:  # a shortened stage may end before this scheduler begins
                 defaults['end'] = max(self.length, cfg.get('begin', 0) + 1)
-            schedulers.append(PARAM_SCHEDULERS.build(copy.deepcopy(cfg), default_args=defaults))
+            cfg = copy.deepcopy(cfg)
+            if groups := cfg.pop('groups', None):
+                cfg['type'] = _acting_on(groups, cfg['type'], optim_wrapper)
+            schedulers.append(PARAM_SCHEDULERS.build(cfg, default_args=defaults))
         return schedulers
 
-    def _warmup(self, share: float) -> dict[str, Any]:
-        steps = max(2, round(share * self.length))
-        return {'type': 'LinearLR', 'start_factor': 1 / steps, 'by_epoch': False, 'end': steps}
+    def _spelt_out(self, cfg: dict[str, Any]) -> list[dict[str, Any]]:
+        if cfg['type'] != 'WarmupLR':
+            return [cfg]
+        steps = max(2, round(cfg['share'] * self.length))
+        linear = {'type': 'LinearLR', 'by_epoch': False, 'groups': cfg.get('groups')}
+        rise = linear | {'start_factor': 1 / steps, 'end': steps}
+        end = max(self.length, steps + 1) + 1
+        fall = linear | {'start_factor': 1.0, 'end_factor': 0.0, 'begin': steps, 'end': end}
+        return [rise, fall] if cfg.get('then_decay') else [rise]
+
+
+def _acting_on(groups: list[str], scheduler: str, optim_wrapper: OptimWrapper) -> type:
+    """A kind of `scheduler` that leaves the other parameter groups as they are."""
+    names = [group.get('name', DEFAULT_GROUP) for group in optim_wrapper.param_groups]
+    if unknown := set(groups) - set(names):
+        raise InputError(f'{scheduler} names no group {unknown.pop()!r}. Use {sorted({*names})}.')
+
+    class Restricted(PARAM_SCHEDULERS.get(scheduler)):  # type: ignore[misc]
+        def _get_value(self) -> list[float]:
+            parts = zip(names, super()._get_value(), self.optimizer.param_groups, strict=True)
+            return [new if name in groups else old[self.param_name] for name, new, old in parts]
+
+    return Restricted

@@ -5,6 +5,7 @@ from typing import Any
 from mmengine.evaluator import BaseMetric
 
 from heart_mm.datasets.formats.tube_file import write_tube_file
+from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, get_protocol
 from heart_mm.evaluation.scores import (
     Score,
     score,
@@ -17,26 +18,32 @@ from heart_mm.registry import METRICS
 
 @METRICS.register_module()
 class TubeMetric(BaseMetric):
-    """m_tIoU, m_vIoU, vIoU@0.3 and vIoU@0.5 in percent, by the paper's definition.
+    """m_tIoU, m_vIoU, vIoU@0.3 and vIoU@0.5 in percent, under the name of `protocol`.
 
     The same follow for each kind of sentence (`declarative/m_vIoU`), for the whole-clip answer
     (`whole_clip/...`) and, during adaptation, for the student (`student/...`).
     """
 
-    default_prefix = 'paper'
+    default_prefix = DEFAULT_PROTOCOL
+
+    def __init__(self, protocol: str = DEFAULT_PROTOCOL, **kwargs: Any) -> None:
+        get_protocol(protocol)
+        super().__init__(**{'prefix': protocol, **kwargs})
+        self.protocol = protocol
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
+            segment, shape, fps = sample['segment'], sample['ori_shape'], sample.get('fps')
             record = replace(sample['record'], answer=sample['gt_tube'])
-            segment, shape = sample['segment'], sample['ori_shape']
+            record = replace(record, segment=record.segment or segment, fps=record.fps or fps)
             whole_clip = whole_clip_answer(segment, shape) if segment and shape else None
             result = {
                 'answered': sample['pred_tube'] is not None,
-                'model': score(record, sample['pred_tube']),
-                'whole_clip': score(record, whole_clip),
+                'model': score(record, sample['pred_tube'], self.protocol),
+                'whole_clip': score(record, whole_clip, self.protocol),
             }
             if 'student_tube' in sample:
-                result['student'] = score(record, sample['student_tube'])
+                result['student'] = score(record, sample['student_tube'], self.protocol)
             self.results.append(result)
 
     def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
@@ -52,14 +59,18 @@ class TubeMetric(BaseMetric):
         return {name: float(x) for name, x in metrics.items()}  # MMEngine saves an int as null
 
 
-def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, float]]:
-    """The runner's flat metrics as rows for `format_table`. The first row is 'all'."""
-    rows: dict[str, dict[str, float]] = {}
+def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+    """The runner's flat metrics as rows for `format_table`, by the first protocol among them.
+
+    The first row is 'all'.
+    """
+    rows: dict[str, dict[str, Any]] = {}
+    protocol = next((name for key in metrics if (name := key.split('/')[0]) in PROTOCOLS), None)
     for key, value in metrics.items():
         prefix, _, rest = key.partition('/')
-        if prefix == TubeMetric.default_prefix:
+        if prefix == protocol:
             group, _, name = rest.rpartition('/')
-            rows.setdefault(group or 'all', {})[name] = value
+            rows.setdefault(group or 'all', {'protocol': protocol})[name] = value
     return rows
 
 

@@ -1,14 +1,14 @@
-"""tIoU and vIoU, as the HEART paper defines them."""
+"""tIoU and vIoU, on the frames that a protocol counts."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from heart_mm.errors import InputError
+from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, get_protocol
 from heart_mm.structures import Record, Span, Tube
 
-PROTOCOL = 'paper'
 OTHER_ROWS = ('all', 'student', 'whole_clip')  # names that a kind must not take over
 THRESHOLDS = (0.3, 0.5)
 COLUMNS = ('m_tIoU', 'm_vIoU', *(f'vIoU@{threshold}' for threshold in THRESHOLDS))
@@ -18,6 +18,8 @@ class Score(NamedTuple):
     tiou: float
     viou: float
     kind: str | None = None
+    siou: float | None = None  # the boxes alone, over the true span
+    counts: bool = True
 
 
 def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -28,26 +30,39 @@ def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.divide(shared, union, out=np.zeros(len(a)), where=union > 0)
 
 
-def score(record: Record, predicted: Tube | None) -> Score:
+def score(record: Record, predicted: Tube | None, protocol: str = DEFAULT_PROTOCOL) -> Score:
     """Score a prediction against the record's answer. No prediction scores 0.
 
     A frame on which the true object is hidden counts for tIoU, and for neither side of vIoU.
     """
-    truth = record.tube()
+    rules, truth = get_protocol(protocol), record.tube()
     if truth is None:
         raise InputError(f'{record.origin}: no span or boxes to score against. Add them.')
-    frames = np.arange(truth.span[0], truth.span[1] + 1)
-    true_boxes = truth.boxes_at(frames)
-    hidden = int(np.isnan(true_boxes[:, 0]).sum())
-    if hidden == len(frames):
+    if np.isnan(truth.boxes_at(_frames(truth.span))).all():
         raise InputError(f'{record.origin}: no box inside the span to score against. Add one.')
     if predicted is None:
-        return Score(0.0, 0.0, record.kind)
+        return Score(0.0, 0.0, record.kind, counts=rules.counts_unanswered)
 
-    shared = predicted.covers(frames)
-    union = len(frames) + predicted.span[1] - predicted.span[0] + 1 - shared.sum()
-    overlap = box_iou(true_boxes[shared], predicted.boxes_at(frames[shared])).sum()
-    return Score(float(shared.sum() / union), float(overlap / (union - hidden)), record.kind)
+    truth, counted, spatial_span = rules.reference(record, truth)
+    spans = (truth.span, predicted.span, spatial_span or truth.span)
+    frames = _frames((min(map(min, spans)), max(map(max, spans))))
+    true_boxes, boxes = truth.boxes_at(frames), predicted.boxes_at(frames)
+    ious, has_box = box_iou(true_boxes, boxes), ~np.isnan(true_boxes[:, 0])
+    in_truth, in_prediction = truth.covers(frames), predicted.covers(frames)
+    both, either = in_truth & in_prediction, in_truth | in_prediction
+    counts = np.full(len(frames), True) if counted is None else np.isin(frames, counted)
+
+    divisor = (either & counts & (has_box | ~in_truth)).sum()
+    viou, siou = ious[both & counts].sum() / max(divisor, 1), None
+    if spatial_span:
+        wanted = counts & has_box & (frames >= spatial_span[0]) & (frames <= spatial_span[1])
+        if not np.isnan(boxes[wanted]).any():  # a tube cut to its own span cannot be judged
+            siou = float(ious[wanted].sum() / max(wanted.sum(), 1))
+    return Score(float(both.sum() / either.sum()), float(viou), record.kind, siou)
+
+
+def _frames(span: Span) -> np.ndarray:
+    return np.arange(span[0], span[1] + 1)
 
 
 def whole_clip_answer(segment: Span, shape: tuple[int, int]) -> Tube:
@@ -57,12 +72,17 @@ def whole_clip_answer(segment: Span, shape: tuple[int, int]) -> Tube:
 
 
 def summarise(scores: Sequence[Score]) -> dict[str, float]:
-    """The four scores in percent, and the number of samples."""
+    """The four scores in percent and the number of samples; m_sIoU too if every sample has one."""
+    scores = [score for score in scores if score.counts]
+    if not scores:
+        return {'samples': 0}
     tiou, viou = np.array([(score.tiou, score.viou) for score in scores]).T
     means = [tiou.mean(), viou.mean(), *((viou > threshold).mean() for threshold in THRESHOLDS)]
-    return {name: 100 * float(x) for name, x in zip(COLUMNS, means, strict=True)} | {
-        'samples': len(scores)
-    }
+    summary = {name: 100 * float(x) for name, x in zip(COLUMNS, means, strict=True)}
+    spatial = [score.siou for score in scores if score.siou is not None]
+    if len(spatial) == len(scores):
+        summary['m_sIoU'] = 100 * float(np.mean(spatial))
+    return summary | {'samples': len(scores)}
 
 
 def summarise_kinds(scores: Sequence[Score]) -> dict[str, dict[str, float]]:
@@ -75,13 +95,14 @@ def summarise_kinds(scores: Sequence[Score]) -> dict[str, dict[str, float]]:
     }
 
 
-def format_table(rows: Mapping[str, Mapping[str, float]]) -> str:
-    """Summaries by name, as text."""
-    title = f'{PROTOCOL} protocol'
+def format_table(rows: Mapping[str, Mapping[str, Any]]) -> str:
+    """Summaries by name, as text. The first names the protocol."""
+    first = next(iter(rows.values()))
+    title, columns = f'{first["protocol"]} protocol', [*COLUMNS, *first.keys() & {'m_sIoU'}]
     width = max(map(len, [title, *rows]))
-    lines = [title.ljust(width) + ''.join(f'{name:>10}' for name in (*COLUMNS, 'samples'))]
+    lines = [title.ljust(width) + ''.join(f'{name:>10}' for name in (*columns, 'samples'))]
     for name, row in rows.items():
-        cells = [f'{row[column]:.2f}' if column in row else '-' for column in COLUMNS]
+        cells = [f'{row[column]:.2f}' if column in row else '-' for column in columns]
         cells.append(str(int(row['samples'])))
         lines.append(name.ljust(width) + ''.join(f'{cell:>10}' for cell in cells))
     return '\n'.join(lines)

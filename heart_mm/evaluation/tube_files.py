@@ -4,8 +4,8 @@ from typing import Any
 
 from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.errors import InputError
+from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL
 from heart_mm.evaluation.scores import (
-    PROTOCOL,
     score,
     summarise,
     summarise_kinds,
@@ -14,7 +14,9 @@ from heart_mm.evaluation.scores import (
 from heart_mm.files import PathLike
 
 
-def evaluate_files(truth_file: PathLike, prediction_file: PathLike) -> dict[str, Any]:
+def evaluate_files(
+    truth_file: PathLike, prediction_file: PathLike, protocol: str = DEFAULT_PROTOCOL
+) -> dict[str, Any]:
     """Join the files by id. The scores of all samples stand at the top level of the result."""
     truths = read_tube_file(truth_file)
     predictions = {record.id: record for record in read_tube_file(prediction_file)}
@@ -32,16 +34,16 @@ def evaluate_files(truth_file: PathLike, prediction_file: PathLike) -> dict[str,
                 'scored against by position. Give the records ids, or the same order.'
             )
         tubes.append(match.tube() if match else None)
-    scores = [score(truth, tube) for truth, tube in zip(truths, tubes, strict=True)]
+    scores = [score(truth, tube, protocol) for truth, tube in zip(truths, tubes, strict=True)]
     results: dict[str, Any] = summarise(scores)
     results |= {
-        'protocol': PROTOCOL,
+        'protocol': protocol,
         'unanswered': tubes.count(None),
         'unmatched_predictions': len(predictions),
         'kinds': summarise_kinds(scores),
     }
     # The size of the picture is not in the files, so this baseline has only its temporal score.
-    whole = [score(t, whole_clip_answer(t.segment, (0, 0))) for t in truths if t.segment]
+    whole = [score(t, whole_clip_answer(t.segment, (0, 0)), protocol) for t in truths if t.segment]
     if len(whole) == len(truths):
         results['whole_clip'] = {'m_tIoU': summarise(whole)['m_tIoU'], 'samples': len(whole)}
     return results

@@ -9,6 +9,7 @@ from heart_mm.models.adaptation.teacher_student import TeacherStudent
 from heart_mm.models.adaptation.temporal_shift import TemporalShift
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.stcat.model import STCAT
+from heart_mm.models.grounders.tubedetr import TubeDETR
 from heart_mm.models.layers.backbones import FrozenNormResNet, SmallConvNet
 from heart_mm.models.layers.text import TransformerTextEncoder, WordEncoder
 from heart_mm.models.losses.afa import AFALoss
@@ -28,6 +29,7 @@ __all__ = [
     'TeacherStudent',
     'TemporalShift',
     'TransformerTextEncoder',
+    'TubeDETR',
     'TubeLoss',
     'WordEncoder',
 ]

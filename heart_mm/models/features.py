@@ -1,9 +1,11 @@
 """What passes between the stages of a base model."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from heart_mm.structures.frames import FrameLayout
 
@@ -11,6 +13,11 @@ from heart_mm.structures.frames import FrameLayout
 class Tokens(NamedTuple):
     values: Tensor  # (..., D)
     mask: Tensor  # (...), true on real tokens
+
+    def mean(self) -> Tensor:
+        """Over the real tokens of the last sequence: (..., S, D) to (..., D)."""
+        real = self.mask[..., None]
+        return (self.values * real).sum(dim=-2) / real.sum(dim=-2)
 
 
 @dataclass
@@ -22,9 +29,31 @@ class FrameFeatures:
     positions: Tensor  # (B, N, D) codes of the cells' places
     centres: Tensor  # (B, N, 2) x, y of each cell as shares of the frame
     layout: FrameLayout
+    detached: Tensor | None = None  # `cells` again, for a path that must not train the backbone
 
     def tokens(self) -> Tokens:
         return Tokens(self.cells, self.layout.mask[:, :, None] & self.cell_mask[:, None])
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        detached = None if self.detached is None else change(self.detached)
+        return replace(self, cells=change(self.cells), detached=detached)
+
+    def every(self, stride: int) -> Self:
+        """The frames 0, `stride`, 2 x `stride` and so on of each clip."""
+        lengths = [-(-length // stride) for length in self.layout.lengths]
+        layout = FrameLayout(lengths, self.cells.device)
+        return replace(self.map(lambda cells: cells[:, ::stride]), layout=layout)
+
+    def beside(self, text: Tokens) -> tuple[Tensor, Tensor, Tensor]:
+        """Each real frame as a sequence of its cells and words: tokens, mask and position codes.
+
+        They are (F, N + L, D), (F, N + L) and (F, N + L, D). Words have a code of zeros.
+        """
+        layout = self.layout
+        tokens = torch.cat([layout.pack(self.cells), layout.repeat(text.values)], dim=1)
+        mask = torch.cat([self.cell_mask, text.mask], dim=1)
+        positions = nn.functional.pad(self.positions, (0, 0, 0, text.mask.shape[1]))
+        return tokens, layout.repeat(mask), layout.repeat(positions)
 
 
 @dataclass
@@ -38,6 +67,13 @@ class FusedFeatures:
     video_token: Tensor  # (B, D)
     layout: FrameLayout
 
+    @classmethod
+    def pooled(cls, memory: Tensor, mask: Tensor, positions: Tensor, layout: FrameLayout) -> Self:
+        """For a model without frame and video tokens of its own: means of the memory."""
+        frame_tokens = layout.pad(Tokens(memory, mask).mean())
+        video_token = Tokens(frame_tokens, layout.mask).mean()
+        return cls(memory, mask, positions, frame_tokens, video_token, layout)
+
 
 @dataclass
 class Prediction:
@@ -50,6 +86,7 @@ class Prediction:
     states: Tensor  # (B, T, D) the last layer's output, from which the boxes are read
     time_attention: Tensor | None = None  # (K, B, T, T) from each frame to the others
     cell_attention: Tensor | None = None  # (K, B, T, N + L) from each frame's query to its memory
+    candidates: Tensor | None = None  # (B, T, N, 4) each cell's box, if `boxes` is a choice of them
 
 
 @dataclass

@@ -10,6 +10,7 @@ class TubeDataSample(BaseDataElement):
         frame_ids: (T,) the video's numbers of the sampled frames.
         segment: the frames that were searched.
         ori_shape: height and width that tubes are measured in.
+        fps: the record's frame rate, or else the video's.
         domain: 'source' or 'target', in the two-stage loop.
 
     Data:

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from heart_mm.structures.tube import Span, Tube
 
+HCSTVG = 'hcstvg'
+
 
 @dataclass(frozen=True)
 class Record:
@@ -17,6 +19,8 @@ class Record:
     answer: Tube | Callable[[], Tube] | None = None  # a function puts off reading a large file
     kind: str | None = None  # groups the scores
     frame_shape: tuple[int, int] | None = None  # height, width that boxes refer to, if stated
+    fps: float | None = None  # if stated
+    dataset: str | None = None  # HCSTVG for a dataset that two protocols read in their own ways
     has_own_id: bool = True  # false if `id` is only the record's position
     origin: str = ''  # file and position, for messages
     extra: dict[str, Any] = field(default_factory=dict)

@@ -8,9 +8,10 @@ from PIL import Image, ImageDraw, ImageFont
 from heart_mm.datasets.video import Video, write_video
 from heart_mm.files import PathLike
 from heart_mm.structures import Record, Tube
+from heart_mm.visualization.drawing import draw_box, draw_timeline
 
 PANEL, MARGIN, LINE = 288, 12, 28  # pixels
-PAPER, INK, TRACK = (24, 24, 28), (235, 235, 235), (64, 64, 70)
+PAPER, INK = (24, 24, 28), (235, 235, 235)
 TRUE_COLOUR, FOUND_COLOUR = (255, 255, 255), (255, 140, 0)
 FONT = ImageFont.load_default(16)
 
@@ -45,42 +46,9 @@ def _clip(record: Record, answers: Mapping[str, Tube | None]) -> Iterator[np.nda
             panel = Image.new('RGB', (PANEL, PANEL + LINE), PAPER)
             panel.paste(shown)
             for row, (tube, colour) in enumerate([(truth, TRUE_COLOUR), (found, FOUND_COLOUR)]):
-                _draw_box(panel, tube, frame, scale, colour, width=row + 2)
-                _draw_timeline(panel, tube, frame, (first, last), PANEL + 6 + 10 * row, colour)
+                draw_box(panel, tube, frame, colour, width=row + 2, scale=scale)
+                draw_timeline(panel, tube, frame, (first, last), PANEL + 6 + 10 * row, colour)
             left = MARGIN + column * (PANEL + MARGIN)
             canvas.paste(panel, (left, 2 * LINE))
             pen.text((left, LINE + 6), name, INK, FONT)
         yield np.asarray(canvas)
-
-
-def _draw_box(
-    panel: Image.Image,
-    tube: Tube | None,
-    frame: int,
-    scale: float,
-    colour: tuple[int, int, int],
-    width: int,
-) -> None:
-    if tube and tube.span[0] <= frame <= tube.span[1]:
-        (box,) = tube.boxes_at(np.array([frame])) * scale
-        if not np.isnan(box).any():
-            ImageDraw.Draw(panel).rectangle(
-                box.clip(0, PANEL).tolist(), outline=colour, width=width
-            )
-
-
-def _draw_timeline(
-    panel: Image.Image,
-    tube: Tube | None,
-    frame: int,
-    segment: tuple[int, int],
-    top: int,
-    colour: tuple[int, int, int],
-) -> None:
-    pen, step = ImageDraw.Draw(panel), PANEL / (segment[1] - segment[0] + 1)
-    pen.rectangle((0, top, PANEL, top + 6), TRACK)
-    if tube:
-        start, end = tube.span[0] - segment[0], tube.span[1] - segment[0] + 1
-        pen.rectangle((start * step, top, end * step, top + 6), colour)
-    now = (frame - segment[0] + 0.5) * step
-    pen.line((now, top - 2, now, top + 8), (120, 170, 255), width=2)

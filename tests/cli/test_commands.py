@@ -111,7 +111,7 @@ def test_a_dump_never_replaces_the_test_set(trained, tmp_path):
     command = own_test_set(tmp_path, {'video': 'good.mp4', 'query': 'it', 'span': [1, 2]})
     before = (tmp_path / 't.jsonl').read_text()
     done = run(*command[:-1], './t.jsonl', trained / 'last.pth', cwd=tmp_path, succeeds=False)
-    assert 'is the test set' in done.stderr
+    assert 'is also an input' in done.stderr
     assert (tmp_path / 't.jsonl').read_text() == before
 
 

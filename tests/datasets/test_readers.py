@@ -92,8 +92,49 @@ def test_another_layout_is_named(tmp_path):
     path = write_json(tmp_path / 'test.json', [{'vid': '1'}])
     with pytest.raises(InputError, match=r"test.json, record 0: .*'used_segment' is missing"):
         read_vidstg(path, tmp_path)
-    with pytest.raises(InputError, match=r'test\.json: not an object'):
+    with pytest.raises(InputError, match=r"test.json, record 0: .*'video_path' is missing"):
         read_hcstvg(path, tmp_path)
+    with pytest.raises(InputError, match='caches are pickles'):
+        read_vidstg(tmp_path / 'vidstd-test-anno.cache', tmp_path)
+
+
+@pytest.mark.parametrize('prepared', ['stcat/vstg_annos/test.json', 'tubedetr/test.json'])
+def test_real_prepared_vidstg_is_the_original_and_needs_only_videos(
+    annotations, tmp_path, prepared
+):
+    def content(record):
+        tube = record.tube()
+        return record.kind, record.query, record.segment, record.fps, tube.span, tube.boxes.tolist()
+
+    (tmp_path / 'videos').mkdir()
+    (tmp_path / 'videos/11566930393.mp4').touch()
+    cfg = dict(ann_file=str(annotations / 'converted' / prepared), vidor_root=tmp_path)
+    records = DATASETS.build(dict(type='VidSTGDataset', **cfg)).read_records()
+    original = read_vidstg(annotations / 'vidstg/with_boxes/test_annotations.json', annotations)
+    assert sorted(map(content, records)) == sorted(map(content, original))
+    assert len({record.id for record in records}) == 8
+    assert {record.video for record in records} == {tmp_path / 'videos/11566930393.mp4'}
+
+
+def test_stcats_prepared_file_with_a_gap_a_list_and_too_few_boxes(tmp_path):
+    box = dict(xmin=1, ymin=2, xmax=3, ymax=4)
+    entry = {
+        'vid': '7',
+        'fps': 25,
+        'height': 9,
+        'width': 9,
+        'qtype': 'inter',
+        'used_segment': {'begin_fid': 10, 'end_fid': 22},
+        'ori_temp_gt': {'begin_fid': 20, 'end_fid': 23},
+        'sentence': {'description': 'who?'},
+        'target_bboxs': [box, {}, box],
+    }
+    path = write_json(tmp_path / 'test.json', {'0': entry, '1': entry | {'vid': '8'}})
+    (record,) = read_vidstg(path, tmp_path, write_json(tmp_path / 'list.json', ['7.mp4']))
+    assert (record.id, record.kind, record.tube().span) == ('7-0', 'interrogative', (20, 22))
+    assert np.isnan(record.tube().boxes[:3, 0]).tolist() == [False, True, False]
+    with pytest.raises(InputError, match=r'record 0: .*1 boxes for a span of 3'):
+        read_vidstg(write_json(path, {'0': entry | {'target_bboxs': [box]}}), tmp_path)
 
 
 @pytest.mark.parametrize(

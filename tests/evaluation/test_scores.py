@@ -45,8 +45,8 @@ def test_thresholds_are_strict():
     assert (summary['vIoU@0.3'], summary['vIoU@0.5'], summary['m_tIoU']) == (50, 25, 75)
 
 
-def metric_rows(records, tubes):
-    metric = TubeMetric()
+def metric_rows(records, tubes, protocol='paper'):
+    metric = TubeMetric(protocol)
     samples = [
         dict(record=r, gt_tube=r.tube(), pred_tube=tube, segment=r.segment, ori_shape=r.frame_shape)
         for r, tube in zip(records, tubes, strict=True)
@@ -68,23 +68,55 @@ def test_a_kind_cannot_take_the_place_of_another_row():
     assert [rows[name]['m_vIoU'] for name in ('all', 'kind all', 'night/rain')] == [50, 100, 0]
 
 
+def test_stcats_protocol_drops_a_last_frame_and_unanswered_samples():
+    found = Tube.from_track(0, [BOX] * 10)
+    inside, at_end = (replace(truth(first, [BOX] * 4), segment=(0, 9)) for first in (2, 6))
+    assert score(inside, found, 'stcat')[:2] == (0.4, 0.4)
+    assert score(at_end, found, 'stcat')[:2] == (0.3, 0.3)
+    assert score(replace(inside, dataset='hcstvg'), found, 'stcat')[:2] == (0.3, 0.3)
+    row = metric_rows([inside] * 2, [found, None], 'stcat')['all']
+    assert (row['protocol'], row['m_vIoU'], row['samples'], row['unanswered']) == (
+        'stcat',
+        40,
+        1,
+        1,
+    )
+
+
+def test_tubedetrs_protocol_counts_five_frames_a_second():
+    record = replace(truth(0, [BOX] * 6), segment=(0, 15), fps=25)  # frames 0, 5 and 10 count
+    found = Tube.from_track(1, [BOX] * 4 + [HALF] * 9)
+    assert score(record, found, 'tubedetr')[:2] == (5 / 14, 0.5 / 3)
+    with pytest.raises(InputError, match=r't:1: .*"fps"'):
+        score(replace(record, fps=None), found, 'tubedetr')
+
+
+def test_siou_is_left_out_unless_the_boxes_cover_the_true_span():
+    record, boxes = truth(0, [BOX] * 4), Tube.from_track(0, [HALF] * 6)
+    found = replace(boxes, span=(4, 5))
+    assert metric_rows([record], [found], 'stcat')['all']['m_sIoU'] == 50
+    assert 'm_sIoU' not in metric_rows([record], [found.trimmed()], 'stcat')['all']
+
+
+@pytest.mark.parametrize('protocol', ['paper', 'stcat', 'tubedetr'])
 @pytest.mark.parametrize(
     ('name', 'source'),
     [
         ('vidstg', 'vidstg/with_boxes/test_annotations.json'),
+        ('vidstg', 'converted/stcat/vstg_annos/test.json'),
+        ('vidstg', 'converted/tubedetr/test.json'),
         ('constructed_video_end', 'golden/constructed_video_end_annotations.json'),
         ('hcstvg_v1', 'hcstvg_v1/test.json'),
+        ('hcstvg_v1', 'converted/tubedetr/test_proc.json'),
     ],
 )
-def test_readers_and_metric_give_the_reference_values(annotations, name, source):
+def test_readers_and_metric_give_the_reference_values(annotations, name, source, protocol):
     golden = json.loads((annotations / f'golden/{name}.json').read_text())
     read = read_hcstvg if name == 'hcstvg_v1' else read_vidstg
-    by_id = {record.id: record for record in read(annotations / source, annotations / 'vidor')}
-    samples = golden['samples']
-    records = [
-        by_id[s.get('video') or '{vid}-{record}-{kind}-{index}'.format(**s)] for s in samples
-    ]
-    assert len(records) == len(by_id)
+    samples, records = golden['samples'], read(annotations / source, annotations / 'vidor')
+    if name != 'hcstvg_v1':  # TubeDETR's file puts each record's questions first
+        records.sort(key=lambda record: record.kind)
+        samples.sort(key=lambda sample: (sample['kind'], sample['record'], sample['index']))
 
     for case, summary in golden['summary'].items():
         tubes = []
@@ -93,11 +125,11 @@ def test_readers_and_metric_give_the_reference_values(annotations, name, source)
             track, (start, stop) = sample['tracks'][given['track']], given['span']
             boxes = Tube.from_track(track['first_frame'], track['xyxy'])
             tubes.append(Tube((start, stop - 1), boxes.frames, boxes.boxes))
-            expected = given['expected']['paper']
-            wanted = pytest.approx((expected['tiou'], expected['viou']), abs=1e-8)
-            assert score(record, tubes[-1])[:2] == wanted
-        rows = metric_rows(records, tubes)
-        for kind, expected in summary['paper'].items():
+            expected, scored = given['expected'][protocol], score(record, tubes[-1], protocol)
+            wanted = (expected['tiou'], expected['viou'], expected.get('gt_viou'))
+            assert (scored.tiou, scored.viou, scored.siou) == pytest.approx(wanted, abs=1e-8)
+        rows = metric_rows(records, tubes, protocol)
+        for kind, expected in summary[protocol].items():
             assert rows[kind]['samples'] == expected['n']
             for ours, theirs in NAMES.items():
                 assert rows[kind][ours] / 100 == pytest.approx(expected[theirs], abs=1e-8)

@@ -52,7 +52,7 @@ def test_all_three_forms_of_attention_are_torchs():
     expected, weights = theirs(query, key, value, key_padding_mask=~mask)
     torch.testing.assert_close(ours(query, key, value, mask), expected)
     torch.testing.assert_close(ours.with_weights(query, key, value, mask), (expected, weights))
-    torch.testing.assert_close(ours.look(query[:, 0], key, value, mask), expected[:, 0])
+    torch.testing.assert_close(ours.look(query[:, 0], key, value, mask)[0], expected[:, 0])
 
 
 def test_the_text_encoder_has_the_pretrained_weights_and_tokens():

@@ -1,4 +1,4 @@
-"""Full-size STCAT against the outputs of its authors' code."""
+"""Full-size STCAT and TubeDETR against the outputs of their authors' code."""
 
 import json
 import os
@@ -11,18 +11,21 @@ import pytest
 import torch
 from transformers import RobertaConfig
 
+from heart_mm.apis.importing import KEYS, convert
 from heart_mm.models.features import GrounderOutput
 from heart_mm.models.grounders.spans import read_tubes
-from heart_mm.models.grounders.stcat.released import convert_weights, rename
+from heart_mm.models.released.files import Released
 from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets, span_mask
 from tests.golden import fill
+from tests.released import filled_weights
 
 pytestmark = pytest.mark.parity
 
 OWN = Path(fill.__file__).parent
 GOLDEN = Path(os.environ.get('HEART_MM_GOLDEN', OWN))
-CASES = sorted(GOLDEN.glob('stcat_case*.json'))
+MODELS_BY_FILE = {'stcat': 'STCAT', 'tubedetr': 'TubeDETR'}
+CASES = sorted(GOLDEN.glob('*_case*.json'))
 TERMS = {
     'loss_bbox': 'l1',
     'loss_giou': 'giou',
@@ -37,36 +40,30 @@ def close(actual, expected, tolerance=1e-4):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
 
 
-def build(config, folder):
+def build(name, config, folder):
+    """Through the converter of `import-weights`, with the settings that it gives."""
     RobertaConfig(
         vocab_size=50265, max_position_embeddings=514, type_vocab_size=1, layer_norm_eps=1e-5
     ).save_pretrained(folder)
-    model = MODELS.build(
-        dict(
-            type='STCAT',
-            backbone=dict(type='FrozenNormResNet', depth=101),
-            text_encoder=dict(type='TransformerTextEncoder', name=str(folder), pretrained=False),
-            max_frames=config['time_table_rows'] - 1,
-            precision='float32',
-            loss=dict(
-                type='TubeLoss',
-                weights={TERMS[name]: weight for name, weight in config['loss_weights'].items()},
-                sigma=config['sigma'],
-                outside_weight=config['actionness_outside_weight'],
-            ),
-        )
+    weights = filled_weights(name.lower(), config['time_table_rows'])
+    args = {'stride': config.get('stride'), 'resolution': 352}
+    stored, _ = convert(Released(name, 'model', weights, args), 'case', text_encoder=str(folder))
+    loss = dict(
+        type='TubeLoss',
+        weights={ours: config['loss_weights'].get(theirs, 0) for theirs, ours in TERMS.items()},
+        sigma=config['sigma'],
+        outside_weight=config.get('actionness_outside_weight', 0.3),
     )
-    shapes = json.loads((OWN / 'stcat_keys.json').read_text())['keys']
-    shapes |= {key: [config['time_table_rows'], 1, 256] for key in shapes if key.endswith('.te')}
-    released = {key: torch.from_numpy(fill.fill(key, shape)) for key, shape in shapes.items()}
-    model.load_state_dict(convert_weights(released))
+    model = MODELS.build(stored.model | dict(precision='float32', loss=loss))
+    model.load_state_dict(stored.weights)
     return model.eval()
 
 
 @pytest.fixture(scope='module', params=CASES, ids=lambda path: path.stem)
 def case(request, tmp_path_factory):
     data = json.loads(request.param.read_text())
-    given, model = data['input'], build(data['config'], tmp_path_factory.mktemp('roberta'))
+    name = MODELS_BY_FILE[request.param.stem.partition('_')[0]]
+    given, model = data['input'], build(name, data['config'], tmp_path_factory.mktemp('roberta'))
     pixels = fill.frames(**given['frames'])
     assert zlib.crc32(pixels.tobytes()) == given['frames_crc32']
     clip = model.data_preprocessor.normalise(torch.from_numpy(pixels))
@@ -81,30 +78,33 @@ def case(request, tmp_path_factory):
     boxes = torch.zeros(1, len(clip), 4)
     boxes[inside] = torch.tensor(data['target']['boxes'])
     return SimpleNamespace(
+        name=name,
         model=model,
         clip=clip,
         output=output,
         targets=TubeTargets(spans, boxes, inside.float(), torch.tensor([True])),
         ids=np.array(given['frame_ids']),
         shape=given['original_height_width'],
+        weighted_terms=data['config']['loss_weights'],
         expected=data['expected'],
     )
 
 
 def test_the_folder_has_cases():
-    assert CASES, f'no stcat_case*.json in {GOLDEN}'
+    assert CASES, f'no *_case*.json in {GOLDEN}'
 
 
 def test_features(case):
-    fused = case.output.fused
+    frames, fused = case.output.frames, case.output.fused
     taps = {
-        'V': case.output.frames.cells[0],
-        'spatial_position': case.output.frames.positions[0],
+        'spatial_position': frames.positions[0],
         'X': case.output.text.values[0],
         'M': fused.memory,
-        'f': fused.frame_tokens[0],
-        'g': fused.video_token[0],
     }
+    if case.name == 'STCAT':
+        taps |= {'V': frames.cells[0], 'f': fused.frame_tokens[0], 'g': fused.video_token[0]}
+    else:
+        taps |= {'V_slow': frames.cells[0, :: case.model.stride], 'V_fast': frames.detached[0]}
     for name, tensor in taps.items():
         tap = case.expected['taps'][name]
         assert list(tensor.shape) == tap['shape']
@@ -116,15 +116,16 @@ def test_every_layers_outputs(case):
     prediction, expected = case.output.prediction, case.expected['per_layer']
     close(prediction.boxes[:, 0], expected['boxes'])
     close(prediction.boundary_logits[:, 0], expected['start_end_logits'])
-    close(prediction.actionness_logits[:, 0], expected['actionness_logits'])
+    if case.name == 'STCAT':
+        close(prediction.actionness_logits[:, 0], expected['actionness_logits'])
     close(prediction.time_attention[-1, 0], case.expected['attention'])
 
 
 def test_losses(case):
     terms = case.model.tube_loss.terms(case.output, case.targets)
-    for theirs, ours in TERMS.items():
+    for theirs in case.weighted_terms:
         names = [f'{theirs}_{layer}' for layer in range(5)] + [theirs]
-        close(terms[ours], [case.expected['losses'][name] for name in names])
+        close(terms[TERMS[theirs]], [case.expected['losses'][name] for name in names])
 
 
 def test_total_loss_and_gradient_norms(case):
@@ -133,22 +134,25 @@ def test_total_loss_and_gradient_norms(case):
     total.backward()
     norms = {n: p.grad.norm().item() for n, p in case.model.named_parameters() if p.requires_grad}
     for key, norm in case.expected['grad_norms'].items():
-        assert norms[rename(key)] == pytest.approx(norm, rel=2e-3), key
+        assert norms[KEYS[case.name].rename(key)] == pytest.approx(norm, rel=2e-3), key
     total_norm = np.linalg.norm(list(norms.values()))
     assert total_norm == pytest.approx(case.expected['total_grad_norm'], rel=2e-3)
 
 
 @torch.no_grad()
 def test_one_pass_tube(case):
-    (tube,) = read_tubes(case.output.prediction, [case.ids], [case.shape])
+    (tube,) = read_tubes(case.output.prediction, [case.ids], [case.shape], case.model.corner_range)
     assert [tube.span[0], tube.span[1] + 1] == case.expected['decoded']['span']
     close(tube.boxes, case.expected['decoded']['boxes_xyxy'], 0.1)
 
 
 @torch.no_grad()
-def test_two_pass_tube(case):
-    expected = case.expected['two_pass']
-    (tube,) = case.model.find_tubes([case.clip], case.output.text, [case.ids], [case.shape])
+def test_the_tube_that_users_get(case):
+    """STCAT's is from two passes, and TubeDETR's from one."""
+    ((tube,),) = case.model.find_tubes([case.clip], [case.output.text], [case.ids], [case.shape])
+    expected, frames = case.expected['decoded'], case.ids
+    if case.name == 'STCAT':
+        expected = case.expected['two_pass']
+        frames = expected['first_frame_id'] + np.arange(len(expected['boxes_xyxy']))
     assert [tube.span[0], tube.span[1] + 1] == expected['span']
-    frames = expected['first_frame_id'] + np.arange(len(expected['boxes_xyxy']))
     close(tube.boxes_at(frames), expected['boxes_xyxy'], 0.1)

@@ -1,4 +1,6 @@
 # The paper's input: 64 frames with a short side of 224. Testing makes two passes of 64.
+_base_ = 'loaders.py'
+
 train_pipeline = [
     dict(type='OpenVideo'),
     dict(type='SampleClip', num_frames=64, crop_prob=0.5),
@@ -21,18 +23,6 @@ test_pipeline = [
 ]
 
 train_dataloader = dict(
-    batch_size=1,
-    num_workers=4,
-    dataset=dict(
-        type='DomainPair',
-        source=dict(pipeline=train_pipeline),
-        target=dict(pipeline=train_pipeline),
-    ),
+    dataset=dict(source=dict(pipeline=train_pipeline), target=dict(pipeline=train_pipeline))
 )
-val_dataloader = dict(
-    batch_size=1,
-    num_workers=4,
-    sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
-    dataset=dict(pipeline=test_pipeline, test_mode=True),
-)
-test_dataloader = val_dataloader
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))

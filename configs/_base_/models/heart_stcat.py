@@ -1,13 +1,8 @@
 # STCAT at full size, with every part of HEART. A part that is set to None is switched off.
+_base_ = 'mdetr.py'
+
 model = dict(
-    type='TeacherStudent',
-    grounder=dict(
-        type='STCAT',
-        backbone=dict(type='FrozenNormResNet', depth=101, pretrained='timm/resnet101.tv_in1k'),
-        text_encoder=dict(type='TransformerTextEncoder', name='FacebookAI/roberta-base'),
-        loss=dict(type='TubeLoss'),
-        precision='auto',
-    ),
+    grounder=dict(type='STCAT', loss=dict(type='TubeLoss')),
     pseudo_labels=dict(
         type='PseudoLabelRefiner',
         tau=0.6,

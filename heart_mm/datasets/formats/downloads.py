@@ -4,8 +4,10 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from heart_mm.errors import InputError
+from heart_mm.files import PathLike, read_json
 
 VIDEO_SUFFIXES = ('.mp4', '.mkv', '.webm', '.avi', '.mov')
 
@@ -20,6 +22,18 @@ def files_by_stem(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
             if suffix.lower() in suffixes:
                 found.setdefault(stem, Path(parent, name))
     return found
+
+
+def read_annotations(path: PathLike) -> list[Any] | dict[str, Any]:
+    if Path(path).suffix == '.cache':
+        raise InputError(
+            f"{path}: STCAT's caches are pickles, and loading one can run code. "
+            'Give the JSON file that it was made from.'
+        )
+    content = read_json(path)
+    if not isinstance(content, list | dict):
+        raise InputError(f"{path}: holds no records. Give the dataset's annotation file.")
+    return content
 
 
 @contextmanager

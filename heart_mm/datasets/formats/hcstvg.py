@@ -5,28 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from heart_mm.datasets.formats.downloads import VIDEO_SUFFIXES, expecting, files_by_stem
-from heart_mm.errors import InputError
-from heart_mm.files import PathLike, read_json
+from heart_mm.datasets.formats.downloads import (
+    VIDEO_SUFFIXES,
+    expecting,
+    files_by_stem,
+    read_annotations,
+)
+from heart_mm.files import PathLike
 from heart_mm.structures import Record, Tube
+from heart_mm.structures.record import HCSTVG
+
+SECONDS = 20  # of every clip
 
 
 def read_hcstvg(annotations: PathLike, video_root: PathLike) -> list[Record]:
-    """Read any split of either version. v2's test split has sentences and no answers."""
-    videos = files_by_stem(Path(video_root), VIDEO_SUFFIXES)
-    entries = read_json(annotations)
-    if not isinstance(entries, dict):
-        raise InputError(f"{annotations}: not an object keyed by video. Use HC-STVG's own file.")
+    """Read any split of either version, as downloaded or as TubeDETR's `*_proc.json`.
 
+    v2's test split has sentences and no answers.
+    """
+    videos = files_by_stem(Path(video_root), VIDEO_SUFFIXES)
+    entries = read_annotations(annotations)
+    is_prepared = isinstance(entries, list)
     records = []
-    for name, entry in entries.items():
-        origin = f'{annotations}, record {name}'
-        stem = Path(name).stem
-        with expecting('HC-STVG', origin):
+    for key, entry in enumerate(entries) if isinstance(entries, list) else entries.items():
+        origin, name = f'{annotations}, record {key}', str(key)
+        with expecting('HC-STVG as prepared for TubeDETR' if is_prepared else 'HC-STVG', origin):
+            if is_prepared:
+                name, entry = Path(entry['video_path']).name, _as_downloaded(entry)
             fields = {'query': entry} if isinstance(entry, str) else _labelled(entry)
-        video = videos.get(stem, Path(video_root, name))
-        records.append(Record(id=name, video=video, origin=origin, **fields))
+        video = videos.get(Path(name).stem, Path(video_root, name))
+        records.append(Record(id=name, video=video, dataset=HCSTVG, origin=origin, **fields))
     return records
+
+
+def _as_downloaded(entry: dict[str, Any]) -> dict[str, Any]:
+    names = {'bbox': 'trajectory', 'st_frame': 'tube_start_frame', 'img_num': 'frame_count'}
+    return entry | {original: entry[prepared] for original, prepared in names.items()}
 
 
 def _labelled(entry: dict[str, Any]) -> dict[str, Any]:
@@ -41,4 +55,5 @@ def _labelled(entry: dict[str, Any]) -> dict[str, Any]:
         # Frames count from 1 here. The times and `ed_frame` disagree with the boxes.
         'answer': Tube.from_track(entry['st_frame'] - 1, boxes),
         'frame_shape': (height, width),
+        'fps': entry['img_num'] / SECONDS,
     }

@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from heart_mm.datasets.formats.table import read_table
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike, read_text, replacing
 from heart_mm.structures import Record, Span, Tube
+from heart_mm.structures.record import HCSTVG
 
 MAX_FRAME = 10_000_000  # 92 hours at 30 frames a second
 TEXT_KEYS = ('id', 'video', 'query', 'kind')
@@ -24,9 +26,19 @@ def read_tube_file(path: PathLike, *, with_answers: bool = True) -> list[Record]
     path = Path(path)
     is_table = path.suffix.lower() in ('.csv', '.tsv')
     rows = read_table(path, required=('video', 'query')) if is_table else _read_json_lines(path)
+    located = ((f'{path}:{line}', row) for line, row in rows)
+    return records_from_rows(located, path.parent, with_answers, is_table)
+
+
+def records_from_rows(
+    rows: Iterable[tuple[str, dict[str, Any]]],
+    folder: Path,
+    with_answers: bool = True,
+    is_table: bool = False,
+) -> list[Record]:
+    """From each row's place, for messages, and its content. A table's cells are all text."""
     records: dict[str, Record] = {}
-    for position, (line, row) in enumerate(rows):
-        origin = f'{path}:{line}'
+    for position, (origin, row) in enumerate(rows):
         try:
             fields, extra = _split_keys(row)
             if not with_answers:
@@ -34,7 +46,7 @@ def read_tube_file(path: PathLike, *, with_answers: bool = True) -> list[Record]
                 extra = {}
             if is_table:
                 fields |= {key: _cell(key, fields[key]) for key in fields.keys() & JSON_KEYS}
-            record = _record(fields, extra, position, path.parent, origin)
+            record = _record(fields, extra, position, folder, origin)
         except ValueError as error:
             raise InputError(f'{origin}: {error}') from None
         if record.id in records:
@@ -46,11 +58,21 @@ def read_tube_file(path: PathLike, *, with_answers: bool = True) -> list[Record]
     return list(records.values())
 
 
+def check_tube_file_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() in ('.csv', '.tsv', '.pkl', '.pickle'):
+        raise InputError(f'{path}: predictions are written as JSON Lines. Name a .jsonl file.')
+
+
 def write_tube_file(path: PathLike, records: Iterable[Record]) -> None:
-    folder = Path(os.path.abspath(path)).parent
+    folder = Path(path).parent
     with replacing(path) as partial, partial.open('w', encoding='utf-8') as file:
         for record in records:
-            file.write(json.dumps(_row(record, folder), ensure_ascii=False) + '\n')
+            file.write(tube_line(record, folder) + '\n')
+
+
+def tube_line(record: Record, folder: PathLike = '.') -> str:
+    """The record as a line of a tube file in `folder`."""
+    return json.dumps(tube_row(record, folder), ensure_ascii=False)
 
 
 def _read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -110,10 +132,23 @@ def _record(
         segment=segment,
         answer=tube,
         kind=_text(fields, 'kind').lower() or None,
+        **_protocol_hints(extra),
         has_own_id=bool(_text(fields, 'id')),
         origin=origin,
         extra=extra,
     )
+
+
+def _protocol_hints(extra: dict[str, Any]) -> dict[str, Any]:
+    """Keys that only some protocols read. They stay in `extra`, where any value is allowed."""
+    given = {key.strip().lower(): value for key, value in extra.items()}
+    hints: dict[str, Any] = {}
+    if str(given.get('dataset')).lower().replace('-', '').startswith(HCSTVG):
+        hints['dataset'] = HCSTVG
+    with suppress(ValueError):
+        if (fps := _number(given.get('fps'), '"fps"')) > 0:
+            hints['fps'] = fps
+    return hints
 
 
 def _text(fields: dict[str, Any], key: str) -> str:
@@ -182,18 +217,18 @@ def _tube(fields: dict[str, Any]) -> Tube | None:
     )
 
 
-def _row(record: Record, folder: Path) -> dict[str, Any]:
-    video = Path(os.path.abspath(record.video))
+def tube_row(record: Record, folder: PathLike = '.') -> dict[str, Any]:
+    video, folder = Path(os.path.abspath(record.video)), os.path.abspath(folder)
     row: dict[str, Any] = {
         'id': record.id,
         'video': (video.relative_to(folder) if video.is_relative_to(folder) else video).as_posix(),
         'query': record.query,
         'kind': record.kind,
-        'segment': record.segment,
+        'segment': record.segment and list(record.segment),
     }
     if tube := record.tube():
         boxes = [None if math.isnan(box[0]) else box for box in tube.boxes.tolist()]
-        row['span'] = tube.span
+        row['span'] = list(tube.span)
         row['boxes'] = dict(zip(map(str, tube.frames), boxes, strict=True))
         row['score'] = tube.score
     return {key: value for key, value in row.items() if value is not None} | record.extra

@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from heart_mm.datasets.formats.downloads import VIDEO_SUFFIXES, expecting, files_by_stem
+from heart_mm.datasets.formats.downloads import (
+    VIDEO_SUFFIXES,
+    expecting,
+    files_by_stem,
+    read_annotations,
+)
+from heart_mm.datasets.formats.prepared import CORNERS, read_prepared, track_tube
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike, read_json
 from heart_mm.structures import Record, Span, Tube
@@ -24,7 +30,8 @@ def read_vidstg(
     """One record for each sentence. Boxes are read from VidOR when a tube is asked for.
 
     Args:
-        annotations: VidSTG's `<split>_annotations.json`.
+        annotations: VidSTG's `<split>_annotations.json`, or the file that STCAT or TubeDETR made
+            of it. Those hold the boxes too.
         vidor: the folder below which VidOR's videos and JSON files lie.
         video_list: an I2O list; only its videos are kept.
         answerable_only: leave out records whose span has no frame in their segment.
@@ -32,19 +39,27 @@ def read_vidstg(
     vidor = Path(vidor)
     videos, tracks = files_by_stem(vidor, VIDEO_SUFFIXES), files_by_stem(vidor, ['.json'])
     wanted = None if video_list is None else read_video_list(video_list)
-    entries = read_json(annotations)
-    if not isinstance(entries, list):
-        raise InputError(f"{annotations}: not a list. Use VidSTG's <split>_annotations.json.")
+    entries = read_annotations(annotations)
+
+    def find_video(vid: str) -> Path:
+        return videos.get(vid) or vidor / f'{vid}.mp4'
+
+    if isinstance(entries, dict):
+        return [
+            record
+            for record in read_prepared(entries, annotations, find_video)
+            if (wanted is None or record.video.stem in wanted)
+            and (not answerable_only or _overlap(record.segment, record.answer.span))  # type: ignore[union-attr, arg-type]
+        ]
 
     records: list[Record] = []
     for position, entry in enumerate(entries):
         origin = f'{annotations}, record {position}'
         with expecting('VidSTG', origin):
-            vid = entry['vid']
-            if (wanted is None or vid in wanted) and (not answerable_only or _is_answerable(entry)):
-                video = videos.get(vid, vidor / f'{vid}.mp4')
+            vid, is_answerable = entry['vid'], _overlap(*_segment_and_span(entry))
+            if (wanted is None or vid in wanted) and (is_answerable or not answerable_only):
                 track_file = tracks.get(vid, vidor / f'{vid}.json')
-                records += _sentences(entry, position, video, track_file, origin)
+                records += _sentences(entry, position, find_video(vid), track_file, origin)
     return records
 
 
@@ -55,17 +70,17 @@ def read_video_list(path: PathLike) -> set[str]:
 
 def read_vidor_tube(path: Path, track_id: int, span: Span) -> Tube:
     """One track over one span. Frames that the track skips are hidden."""
-    boxes = np.full((span[1] - span[0] + 1, 4), np.nan)
+    boxes = np.full((span[1] - span[0] + 2, 4), np.nan)
     with expecting('VidOR', str(path)):
-        for row, objects in enumerate(_trajectories(path)[span[0] : span[1] + 1]):
+        for row, objects in enumerate(_trajectories(path)[span[0] : span[1] + 2]):
             for box in (entry['bbox'] for entry in objects if entry['tid'] == track_id):
-                boxes[row] = box['xmin'], box['ymin'], box['xmax'], box['ymax']
-    if np.isnan(boxes).all():
+                boxes[row] = [box[side] for side in CORNERS]
+    if np.isnan(boxes[:-1]).all():
         raise InputError(
             f'{path}: track {track_id} has no box on frames {span[0]} to {span[1]}. '
             "Download VidOR's annotations again."
         )
-    return Tube.from_track(span[0], boxes)
+    return track_tube(span, boxes)
 
 
 @lru_cache(maxsize=2)  # the sentences of one video follow each other
@@ -79,8 +94,7 @@ def _segment_and_span(entry: dict[str, Any]) -> tuple[Span, Span]:
     return (segment['begin_fid'], segment['end_fid']), (span['begin_fid'], span['end_fid'] - 1)
 
 
-def _is_answerable(entry: dict[str, Any]) -> bool:
-    segment, span = _segment_and_span(entry)
+def _overlap(segment: Span, span: Span) -> bool:
     return max(segment[0], span[0]) <= min(segment[1], span[1])
 
 
@@ -98,5 +112,6 @@ def _sentences(
                 answer=partial(read_vidor_tube, track_file, sentence['target_id'], span),
                 kind=kind,
                 frame_shape=(entry['height'], entry['width']),
+                fps=entry.get('fps'),
                 origin=origin,
             )

@@ -1,17 +1,19 @@
 """Pipeline steps. They pass on one dict, with MMAction2's keys where it has them.
 
 record, filename, query, tube   from the dataset; `tube` is None outside labelled training
-video_reader, total_frames      from `OpenVideo` or `mmaction.DecordInit`
-segment, frame_inds             from `SampleClip`
+video_reader, total_frames,
+    avg_fps                     from `OpenVideo` or `mmaction.DecordInit`
+segment, frame_inds             from `SampleClip` or `SampleAtRate`
 imgs, original_shape            from `DecodeFrames` or `mmaction.DecordDecode`; (T, H, W, 3) uint8
 boxes, in_span                  from `LoadTube`; corners as shares of the frame, NaN where none
 strong_imgs                     from `StrongView`
 """
 
 from heart_mm.datasets.transforms.geometry import RandomCropClip, RandomFlipClip, ResizeClip
-from heart_mm.datasets.transforms.loading import DecodeFrames, LoadTube, OpenVideo, SampleClip
+from heart_mm.datasets.transforms.loading import DecodeFrames, LoadTube, OpenVideo
 from heart_mm.datasets.transforms.packing import PackTubeInputs
 from heart_mm.datasets.transforms.photometric import StrongView
+from heart_mm.datasets.transforms.sampling import SampleAtRate, SampleClip
 from heart_mm.datasets.transforms.text import CleanSentence
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     'RandomCropClip',
     'RandomFlipClip',
     'ResizeClip',
+    'SampleAtRate',
     'SampleClip',
     'StrongView',
 ]

@@ -65,10 +65,11 @@ class RandomCropClip:
 class ResizeClip:
     """Resize to `short_side` with the long side at most `max_side`, or to exactly `shape`.
 
-    Bilinear without antialiasing, as the base models were trained.
+    Of several short sides, one is drawn for each clip. Bilinear without antialiasing, as the base
+    models were trained.
     """
 
-    short_side: int | None = None
+    short_side: int | Sequence[int] | None = None
     max_side: int = 720
     shape: tuple[int, int] | None = None  # height, width
 
@@ -84,6 +85,8 @@ class ResizeClip:
         assert self.short_side is not None
         short, long = sorted((height, width))
         side = self.short_side
+        if not isinstance(side, int):
+            side = int(np.random.choice(side))
         if side * long > self.max_side * short:
             side = max(1, round(self.max_side * short / long))
         return side * height // short, side * width // short

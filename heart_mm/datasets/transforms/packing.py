@@ -22,6 +22,7 @@ class PackTubeInputs:
                 'query': results['query'],
                 'frame_ids': results['frame_inds'],
                 'segment': results['segment'],
+                'fps': record.fps or results.get('avg_fps'),
                 'ori_shape': record.frame_shape or tuple(results['original_shape']),
             }
         )

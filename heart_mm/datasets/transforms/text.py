@@ -1,4 +1,5 @@
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from heart_mm.datasets.transforms.loading import Results
@@ -30,16 +31,26 @@ def swap_left_and_right(sentence: str) -> str:
     return SIDE.sub(opposite, sentence)
 
 
+class SentenceTransform(ABC):
+    """A step that changes only the sentence, so sentences can share the other steps' work."""
+
+    @abstractmethod
+    def change(self, sentence: str) -> str: ...
+
+    def __call__(self, results: Results) -> Results:
+        return results | {'query': self.change(results['query'])}
+
+
 @TRANSFORMS.register_module()
 @dataclass
-class CleanSentence:
+class CleanSentence(SentenceTransform):
     """Lower the case. With `words_only`, also drop punctuation and numbers, as STCAT does."""
 
     words_only: bool = True
 
-    def __call__(self, results: Results) -> Results:
-        sentence = results['query'].lower()
+    def change(self, sentence: str) -> str:
+        sentence = sentence.lower()
         if self.words_only:
             words = [word for word in re.split(r'\W+', sentence) if any(map(str.isalpha, word))]
             sentence = ' '.join(words) or sentence
-        return results | {'query': sentence}
+        return sentence

@@ -3,7 +3,8 @@ from typing import Any
 from mmengine.hooks import CheckpointHook
 from mmengine.runner import Runner
 
-from heart_mm.engine.checkpoints import FORMAT, FORMAT_KEY, LAST
+from heart_mm.engine.checkpoints import FORMAT, LAST
+from heart_mm.models.model_file import FORMAT_KEY
 from heart_mm.registry import HOOKS
 
 

@@ -5,8 +5,8 @@ import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
-from heart_mm.errors import InputError
 from heart_mm.models.grounders.base import Grounder
+from heart_mm.models.weights import require_fit
 from heart_mm.registry import MODELS
 from heart_mm.structures.data_sample import TubeDataSample
 from heart_mm.structures.targets import TubeTargets, span_mask
@@ -176,20 +176,9 @@ class TeacherStudent(BaseModel):
                 )
             state_dict[f'{prefix}teacher_is_current'] = torch.tensor(True)
             state_dict.update(self.alignment.state_dict(prefix=f'{prefix}alignment.'))
-        self.require_fit(_below(f'{prefix}student.', state_dict), 'The checkpoint')
+        student = _below(f'{prefix}student.', state_dict)
+        require_fit(self.student.state_dict(), student, 'The checkpoint')
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
-
-    def require_fit(self, weights: dict[str, Tensor], name: str) -> None:
-        own = self.student.state_dict()
-        misfits = own.keys() ^ weights.keys()
-        misfits |= {
-            key for key in own.keys() & weights.keys() if own[key].shape != weights[key].shape
-        }
-        if misfits:
-            raise InputError(
-                f'{name} does not fit this model: {len(misfits)} weights are missing, extra or of '
-                f'another shape, such as {min(misfits)}. Use the config that it was trained with.'
-            )
 
 
 def evaluated_weights(state_dict: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
 from heart_mm.models.features import FrameFeatures
 from heart_mm.registry import MODELS
@@ -17,13 +18,16 @@ class TemporalShift:
     share: float = 1 / 8
 
     def __call__(self, frames: FrameFeatures) -> FrameFeatures:
-        cells = frames.cells  # (B, T, N, D)
-        half = round(cells.shape[3] * self.share / 2)
-        channels = torch.randperm(cells.shape[3])[: 2 * half].to(cells.device, non_blocking=True)
-        forward, back = cells.index_select(3, channels).tensor_split([half], dim=3)
-
+        width, device = frames.cells.shape[3], frames.cells.device
+        half = round(width * self.share / 2)
+        channels = torch.randperm(width)[: 2 * half].to(device, non_blocking=True)
         has_next = frames.layout.mask.roll(-1, dims=1)
         has_next[:, -1] = False
-        forward = torch.cat([forward[:, :1], forward[:, :-1]], dim=1)
-        back = torch.where(has_next[..., None, None], back.roll(-1, dims=1), back)
-        return replace(frames, cells=cells.index_copy(3, channels, torch.cat([forward, back], 3)))
+
+        def shift(cells: Tensor) -> Tensor:  # (B, T, N, D)
+            forward, back = cells.index_select(3, channels).tensor_split([half], dim=3)
+            forward = torch.cat([forward[:, :1], forward[:, :-1]], dim=1)
+            back = torch.where(has_next[..., None, None], back.roll(-1, dims=1), back)
+            return cells.index_copy(3, channels, torch.cat([forward, back], dim=3))
+
+        return frames.map(shift)

@@ -19,6 +19,7 @@ from heart_mm.models.features import (
 )
 from heart_mm.models.grounders.spans import pool_tubes, read_tubes
 from heart_mm.models.precision import PRECISIONS, autocast
+from heart_mm.models.weights import Weights
 from heart_mm.registry import MODELS
 from heart_mm.structures import Tube
 from heart_mm.structures.data_sample import TubeDataSample
@@ -35,6 +36,10 @@ class Grounder(BaseModel):
         passes: prediction runs on every `passes`-th sampled frame, once from each offset.
         precision: 'auto' is bfloat16 where the hardware has it, and float32 elsewhere.
     """
+
+    corner_range = (0.0, 1.0)  # what a tube's corners are clamped to, as shares of the frame
+    works_untrained = False  # whether `init_weights` alone gives a model that answers
+    added_heads: tuple[str, ...] = ()  # modules that the released form of this model lacks
 
     def __init__(
         self,
@@ -73,6 +78,11 @@ class Grounder(BaseModel):
             if load := getattr(module, 'load_pretrained', None):
                 load()
 
+    def missing_heads(self, weights: Weights) -> Weights:
+        """This model's own, untrained weights for those `added_heads` that `weights` lacks."""
+        absent = set(self.added_heads) - {key.partition('.')[0] for key in weights}
+        return {key: x for key, x in self.state_dict().items() if key.partition('.')[0] in absent}
+
     def autocast(self) -> AbstractContextManager[Any]:
         return autocast(self.precision, next(self.parameters()).device)
 
@@ -95,24 +105,30 @@ class Grounder(BaseModel):
     def find_tubes(
         self,
         clips: Sequence[Tensor],
-        text: Tokens,
+        texts: Sequence[Tokens],
         frame_ids: Sequence[np.ndarray],
         shapes: Sequence[tuple[int, int]],
-    ) -> list[Tube]:
-        """Tubes with a box on every sampled frame, in pixels of `shapes` (height, width)."""
-        found: list[list[Tube]] = [[] for _ in clips]
+    ) -> list[list[Tube]]:
+        """Tubes with a box on every sampled frame, in pixels of `shapes` (height, width).
+
+        Each of `texts` holds one sentence for each clip, and gets one tube for each clip. They all
+        share one encoding of the frames.
+        """
+        found: list[list[list[Tube]]] = [[[] for _ in clips] for _ in texts]
         for offset in range(min(self.passes, max(map(len, clips)))):
             members = [i for i, clip in enumerate(clips) if len(clip) > offset]
             every = slice(offset, None, self.passes)
+            ids, sizes = [frame_ids[i][every] for i in members], [shapes[i] for i in members]
             with self.autocast():
                 frames = self.encode_frames([clips[i][every] for i in members])
-                fused = self.fuse(frames, Tokens(text.values[members], text.mask[members]))
-                prediction = self.decode(fused)
-            ids = [frame_ids[i][every] for i in members]
-            tubes = read_tubes(prediction, ids, [shapes[i] for i in members])
-            for i, tube in zip(members, tubes, strict=True):
-                found[i].append(tube)
-        return [pool_tubes(tubes) for tubes in found]
+            for text, by_clip in zip(texts, found, strict=True):
+                with self.autocast():
+                    fused = self.fuse(frames, Tokens(text.values[members], text.mask[members]))
+                    prediction = self.decode(fused)
+                tubes = read_tubes(prediction, ids, sizes, self.corner_range)
+                for i, tube in zip(members, tubes, strict=True):
+                    by_clip[i].append(tube)
+        return [[pool_tubes(tubes) for tubes in by_clip] for by_clip in found]
 
     def predict(
         self, inputs: Sequence[Views | None], samples: list[TubeDataSample]
@@ -123,9 +139,9 @@ class Grounder(BaseModel):
         if readable:
             with self.autocast():
                 text = self.encode_text([samples[i].query for i in readable])
-            found = self.find_tubes(
+            (found,) = self.find_tubes(
                 [views.frames for views in inputs if views],
-                text,
+                [text],
                 [samples[i].frame_ids for i in readable],
                 [samples[i].ori_shape for i in readable],
             )

@@ -27,8 +27,24 @@ def best_span(scores: Tensor) -> tuple[Tensor, Tensor]:
     return torch.stack([index // length, index % length], dim=1), best > -torch.inf
 
 
+def actionness_of_boundaries(boundary_logits: Tensor, frame_mask: Tensor) -> Tensor:
+    """(..., B, T): the logit of P(start <= t) x P(end >= t), for a model with no such head."""
+    logits = boundary_logits.masked_fill(~frame_mask[..., None], -torch.inf)
+    start, end = logits.softmax(dim=-2).unbind(dim=-1)
+    return (start.cumsum(dim=-1) * (1 - end.cumsum(dim=-1) + end)).logit(eps=1e-4)
+
+
+def boundaries_of_actionness(actionness_logits: Tensor) -> Tensor:
+    """(..., T, 2): start and end logits whose best span is the one with most actionness logit."""
+    totals = actionness_logits.cumsum(dim=-1)
+    return torch.stack([actionness_logits - totals, totals], dim=-1)
+
+
 def read_tubes(
-    prediction: Prediction, frame_ids: Sequence[np.ndarray], shapes: Sequence[tuple[int, int]]
+    prediction: Prediction,
+    frame_ids: Sequence[np.ndarray],
+    shapes: Sequence[tuple[int, int]],
+    corner_range: tuple[float, float] = (0.0, 1.0),
 ) -> list[Tube]:
     """Tubes in the videos' own frames and pixels, with a box on every sampled frame.
 
@@ -37,8 +53,7 @@ def read_tubes(
     spans, _ = best_span(span_scores(prediction.boundary_logits[-1], prediction.frame_mask))
     inside = span_mask(spans, prediction.frame_mask.shape[1])
     scores = (prediction.actionness_logits[-1].sigmoid() * inside).sum(dim=1) / inside.sum(dim=1)
-    # Like STCAT, whose published scores this keeps: corners are clamped below and not above.
-    corners = box_convert(prediction.boxes[-1], 'cxcywh', 'xyxy').clamp(min=0).cpu().numpy()
+    corners = box_convert(prediction.boxes[-1], 'cxcywh', 'xyxy').clamp(*corner_range).cpu().numpy()
     clips = zip(spans.tolist(), scores.tolist(), corners, frame_ids, shapes, strict=True)
     return [
         Tube((int(ids[start]), int(ids[end])), ids, boxes[: len(ids)] * (w, h, w, h), score)

@@ -3,7 +3,6 @@
 import re
 import zlib
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from heart_mm.errors import InputError
 from heart_mm.models.features import Tokens
-from heart_mm.models.layers.hub import fetching
+from heart_mm.models.layers.hub import HubFiles, fetching
 from heart_mm.models.layers.positions import sine_code
 from heart_mm.registry import MODELS
 from heart_mm.structures.frames import length_mask
@@ -45,18 +44,23 @@ class TransformerTextEncoder(nn.Module):
     Args:
         name: a model on huggingface.co, or a folder that holds one.
         pretrained: false leaves the weights random.
+        stored: an exported model that holds its config and tokenizer.
     """
 
-    def __init__(self, name: str = 'FacebookAI/roberta-base', pretrained: bool = True) -> None:
-        from transformers import AutoConfig, AutoModel  # seconds that other models need not pay
+    def __init__(
+        self,
+        name: str = 'FacebookAI/roberta-base',
+        pretrained: bool = True,
+        stored: str | None = None,
+    ) -> None:
+        from transformers import AutoModel  # seconds that other models need not pay
 
         super().__init__()
         self.name, self.pretrained = name, pretrained
-        with fetching(name, SETTING):
-            config = AutoConfig.from_pretrained(name)
-        self.model = AutoModel.from_config(config, dtype=torch.float32)
+        self.files = HubFiles(name, stored, SETTING)
+        self.model = AutoModel.from_config(self.files.config, dtype=torch.float32)
         self.model.pooler = None  # unused, and a parameter without a gradient stalls DDP
-        self.out_channels = config.hidden_size
+        self.out_channels = self.files.config.hidden_size
 
     def load_pretrained(self) -> None:
         if self.pretrained:
@@ -65,7 +69,7 @@ class TransformerTextEncoder(nn.Module):
             self.model.load_state_dict({key: weights[key] for key in self.model.state_dict()})
 
     def tokenize(self, sentences: Sequence[str]) -> list[list[int]]:
-        token_ids = _tokenizer(self.name)(list(sentences), verbose=False)['input_ids']
+        token_ids = [self.files.tokenizer.encode(sentence).ids for sentence in sentences]
         limit = self.model.config.max_position_embeddings - 2
         for sentence, row in zip(sentences, token_ids, strict=True):
             if len(row) > limit:
@@ -77,14 +81,6 @@ class TransformerTextEncoder(nn.Module):
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-
-
-@cache
-def _tokenizer(name: str) -> Any:
-    from transformers import AutoTokenizer
-
-    with fetching(name, SETTING):
-        return AutoTokenizer.from_pretrained(name)
 
 
 @MODELS.register_module()

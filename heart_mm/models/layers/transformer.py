@@ -95,14 +95,17 @@ class Attention(nn.Module):
         weights = nn.functional.dropout(weights, self.dropout, self.training)
         return self.out_proj((weights @ v).transpose(1, 2).flatten(2)), weights.mean(dim=1)
 
-    def look(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
-        """The same for one (B, D) query in each sequence."""
+    def look(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The same for one (B, D) query in each sequence, with probabilities before dropout."""
         weights, biases = self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3)
         q = nn.functional.linear(query, weights[0], biases[0])
         logits = key_logits(q, key, weights[1], self.heads) * (q.shape[1] // self.heads) ** -0.5
         attention = attention_weights(logits, mask[:, None])
-        attention = nn.functional.dropout(attention, self.dropout, self.training)
-        return self.out_proj(mix_values(attention, value, weights[2], biases[2]))
+        dropped = nn.functional.dropout(attention, self.dropout, self.training)
+        seen = self.out_proj(mix_values(dropped, value, weights[2], biases[2]))
+        return seen, attention.mean(dim=1)
 
     def _project(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         parts = zip(inputs, self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3), strict=True)
@@ -157,8 +160,8 @@ class DecoderLayer(nn.Module):
 
     def forward(
         self, x: Tensor, self_code: Tensor, cross_code: Tensor, keys: Tensor, fused: FusedFeatures
-    ) -> tuple[Tensor, Tensor]:
-        """The new (B, T, D) state and the (B, T, T) attention across frames.
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The new (B, T, D) state, and its attention: (B, T, T) and (B, T, N + L).
 
         The codes are added to the queries. `keys` is the memory plus its positions.
         """
@@ -166,5 +169,26 @@ class DecoderLayer(nn.Module):
         update, time_attention = self.self_attention.with_weights(placed, placed, x, layout.mask)
         x = self.self_norm(x, update)
         query = layout.pack(x + cross_code)
-        seen = self.cross_attention.look(query, keys, fused.memory, fused.memory_mask)
-        return self.feed_forward(self.cross_norm(x, layout.pad(seen))), time_attention
+        seen, attention = self.cross_attention.look(query, keys, fused.memory, fused.memory_mask)
+        x = self.feed_forward(self.cross_norm(x, layout.pad(seen)))
+        return x, time_attention, layout.pad(attention)
+
+
+class FrameDecoder(nn.Module):
+    """A stack of `DecoderLayer` from a state of zeros. Gives every layer's results, (K, ...)."""
+
+    def __init__(self, shape: LayerShape, layers: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(DecoderLayer(shape) for _ in range(layers))
+        self.norm = nn.LayerNorm(shape.width)
+
+    def forward(
+        self, self_code: Tensor, cross_code: Tensor, fused: FusedFeatures
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        x, keys = torch.zeros_like(fused.frame_tokens), fused.memory + fused.memory_positions
+        results = []
+        for layer in self.layers:
+            x, *attentions = layer(x, self_code, cross_code, keys, fused)
+            results.append((x, *attentions))
+        states, across_frames, on_memory = map(torch.stack, zip(*results, strict=True))
+        return self.norm(states), across_frames, on_memory

@@ -26,12 +26,9 @@ class CrossModalEncoder(nn.Module):
         lead_mask = text.mask.new_ones(clips, 1)
 
         # Each real frame is a sequence [frame token, cells, words]: (F, 1 + N + L, D).
-        cells = layout.pack(frames.cells)
-        lead = self.frame_token.expand(len(cells), 1, -1)
-        memory = torch.cat([cells, layout.repeat(text.values)], dim=1)
-        mask = layout.repeat(torch.cat([lead_mask, frames.cell_mask, text.mask], dim=1))
-        places = nn.functional.pad(frames.positions, (0, 0, 0, text.mask.shape[1]))
-        places = layout.repeat(places)  # words have none
+        memory, memory_mask, places = frames.beside(text)
+        lead = self.frame_token.expand(len(memory), 1, -1)
+        mask = torch.cat([layout.repeat(lead_mask), memory_mask], dim=1)
         positions = torch.cat([self.frame_token_position.expand_as(lead), places], dim=1)
 
         # Each clip is a sequence [video token, frame tokens]: (B, 1 + T, D).
@@ -46,5 +43,5 @@ class CrossModalEncoder(nn.Module):
             video, frame_tokens = temporal(clip, time, clip_mask).tensor_split([1], dim=1)
             lead = layout.pack(frame_tokens)[:, None]
         return FusedFeatures(
-            memory.contiguous(), mask[:, 1:], places, frame_tokens, video.squeeze(1), layout
+            memory.contiguous(), memory_mask, places, frame_tokens, video.squeeze(1), layout
         )

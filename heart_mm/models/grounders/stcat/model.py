@@ -1,30 +1,36 @@
-from collections.abc import Sequence
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from heart_mm.models.features import FrameFeatures, FusedFeatures, Prediction, Tokens
-from heart_mm.models.grounders.base import Grounder
+from heart_mm.models.grounders.detr import DetrGrounder
 from heart_mm.models.grounders.stcat.box_decoder import BoxDecoder
 from heart_mm.models.grounders.stcat.encoder import CrossModalEncoder
 from heart_mm.models.layers.positions import TimeTable
-from heart_mm.models.layers.text import TextEncoder
-from heart_mm.models.layers.transformer import DecoderLayer, Head, LayerShape
-from heart_mm.models.layers.visual import VisualEncoder
+from heart_mm.models.layers.transformer import FrameDecoder, Head, LayerShape
 from heart_mm.registry import MODELS
+
+FROM_MDETR = {
+    'cross_encoder.layers.': 'cross_encoder.spatial_layers.',
+    'decoder.': 'box_decoder.',
+    'box_head.': 'box_decoder.head.',
+}
 
 
 @MODELS.register_module()
-class STCAT(Grounder):
+class STCAT(DetrGrounder):
     """The Spatio-Temporal Consistency-Aware Transformer. The defaults are the released model's.
 
     Args:
         hidden: channels inside the feed-forward blocks.
         head_dropout: on the start, end and actionness heads, their logits included.
         max_frames: the most frames in one pass.
-        kwargs: those of `Grounder`.
+        kwargs: those of `DetrGrounder`.
     """
+
+    corner_range = (0.0, math.inf)  # as its authors score it
 
     def __init__(
         self,
@@ -41,15 +47,13 @@ class STCAT(Grounder):
         passes: int = 2,
         **kwargs: Any,
     ) -> None:
-        super().__init__(width, passes=passes, **kwargs)
+        super().__init__(backbone, text_encoder, width, dropout, passes=passes, **kwargs)
         shape = LayerShape(width, heads, hidden, dropout)
-        self.visual_encoder = VisualEncoder(backbone, width)
-        self.text_encoder = TextEncoder(text_encoder, width, dropout)
         self.cross_encoder = CrossModalEncoder(shape, encoder_layers, max_frames)
         self.template = Template(width)
         self.time = TimeTable(max_frames + 1, width)
         self.box_decoder = BoxDecoder(shape, decoder_layers)
-        self.time_decoder = TimeDecoder(shape, decoder_layers)
+        self.time_decoder = FrameDecoder(shape, decoder_layers)
         self.boundary_head = Head(width, width, 2, dropout=head_dropout)
         self.actionness_head = Head(width, width, 1, dropout=head_dropout)
 
@@ -58,12 +62,6 @@ class STCAT(Grounder):
                 if weight.dim() > 1 and not name.startswith('head.'):
                     nn.init.xavier_uniform_(weight)
 
-    def encode_frames(self, clips: Sequence[Tensor]) -> FrameFeatures:
-        return self.visual_encoder(clips)
-
-    def encode_text(self, sentences: Sequence[str]) -> Tokens:
-        return self.text_encoder(self.text_encoder.body.tokenize(sentences))
-
     def fuse(self, frames: FrameFeatures, text: Tokens) -> FusedFeatures:
         return self.cross_encoder(frames, text)
 
@@ -71,7 +69,7 @@ class STCAT(Grounder):
         anchor, content = self.template(fused)
         time = self.time(anchor.shape[1])
         spatial = self.box_decoder(anchor, time, fused)
-        temporal, time_attention = self.time_decoder(content, time, fused)
+        temporal, time_attention, _ = self.time_decoder(content + time, content, fused)
         return Prediction(
             boxes=spatial.boxes,
             boundary_logits=self.boundary_head(temporal),
@@ -82,12 +80,11 @@ class STCAT(Grounder):
             cell_attention=spatial.attention,
         )
 
-    def encoders(self) -> dict[str, nn.Module]:
-        return {
-            'visual': self.visual_encoder,
-            'text': self.text_encoder,
-            'cross_modal': self.cross_encoder,
-        }
+    def rename_mdetr(self, key: str) -> str | None:
+        if key == 'query' or '.cross_attention.' in key:
+            return None
+        prefix = next((prefix for prefix in FROM_MDETR if key.startswith(prefix)), '')
+        return FROM_MDETR.get(prefix, '') + key.removeprefix(prefix)
 
 
 class Template(nn.Module):
@@ -104,22 +101,3 @@ class Template(nn.Module):
         with torch.autocast(video.device.type, enabled=False):  # the boxes start from it
             anchor = self.anchor(frames.float()).sigmoid()
         return anchor, self.content(video)
-
-
-class TimeDecoder(nn.Module):
-    """Gives every layer's (K, B, T, D) states and (K, B, T, T) attention across frames."""
-
-    def __init__(self, shape: LayerShape, layers: int) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(DecoderLayer(shape) for _ in range(layers))
-        self.norm = nn.LayerNorm(shape.width)
-
-    def forward(self, content: Tensor, time: Tensor, fused: FusedFeatures) -> tuple[Tensor, Tensor]:
-        x = torch.zeros_like(fused.frame_tokens)
-        timed_content, keys = content + time, fused.memory + fused.memory_positions
-        states, attentions = [], []
-        for layer in self.layers:
-            x, attention = layer(x, timed_content, content, keys, fused)
-            states.append(x)
-            attentions.append(attention)
-        return self.norm(torch.stack(states)), torch.stack(attentions)

@@ -1,0 +1,6 @@
+# TubeDETR on HC-STVG v2, by its authors' recipe.
+_base_ = ['../_base_/recipes/tubedetr.py', '../_base_/datasets/hcstvg_v2.py']
+
+train_dataloader = dict(dataset=dict(source=dict(pipeline=_base_.train_pipeline)))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=_base_.test_pipeline))
+train_cfg = dict(source=dict(epochs=20))

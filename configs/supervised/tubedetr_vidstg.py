@@ -1,0 +1,5 @@
+# TubeDETR on VidSTG, by its authors' recipe.
+_base_ = ['../_base_/recipes/tubedetr.py', '../_base_/datasets/vidstg.py']
+
+train_dataloader = dict(dataset=dict(source=dict(pipeline=_base_.train_pipeline)))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=_base_.test_pipeline))

@@ -1,0 +1,65 @@
+"""The exported model: one safetensors file that also holds, as JSON, how to build and feed it."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+
+from heart_mm.errors import InputError
+from heart_mm.files import PathLike, replacing
+from heart_mm.models.weights import Weights
+
+FORMAT, FORMAT_KEY = 1, 'heart_mm_format'
+SETTINGS = ('model', 'pipeline', 'hub_files')
+
+
+@dataclass
+class ModelFile:
+    weights: Weights
+    model: dict[str, Any] | None  # a base model's config; None for MDETR, which is only a start
+    pipeline: list[dict[str, Any]]  # from a video file to the model's input
+    hub_files: dict[str, Any] = field(default_factory=dict)  # configs and tokenizers, by name
+
+    @classmethod
+    def read(cls, path: PathLike) -> Self:
+        settings = read_settings(path)
+        return cls(load_file(path), **settings)
+
+    def write(self, path: PathLike) -> None:
+        metadata = {FORMAT_KEY: FORMAT} | {name: getattr(self, name) for name in SETTINGS}
+        weights = {key: value.contiguous() for key, value in self.weights.items()}
+        with replacing(path) as partial:
+            save_file(weights, partial, {key: json.dumps(x) for key, x in metadata.items()})
+
+    def require_model(self, path: PathLike) -> Self:
+        if self.model is None:
+            raise InputError(
+                f'{path}: holds MDETR, which finds no spans. Train a base model from it by '
+                'giving it as model.grounder.pretrained.'
+            )
+        return self
+
+
+def is_model_file(path: PathLike) -> bool:
+    """By content: safetensors opens with 8 bytes of length, and then JSON."""
+    if not Path(path).is_file():
+        return False
+    with open(path, 'rb') as file:
+        return file.read(9)[4:] == b'\0\0\0\0{'
+
+
+def read_settings(path: PathLike) -> dict[str, Any]:
+    try:
+        with safe_open(path, 'pt') as file:
+            metadata = file.metadata() or {}
+        if int(metadata[FORMAT_KEY]) > FORMAT:
+            raise InputError(f'{path}: written by a newer heart_mm. Upgrade to read it.')
+        return {name: json.loads(metadata[name]) for name in SETTINGS}
+    except (SafetensorError, KeyError, ValueError, OSError):
+        raise InputError(
+            f'{path}: missing, damaged, or not a model of heart_mm. '
+            'Make one with `heart-mm export` or `heart-mm import-weights`.'
+        ) from None

@@ -1,0 +1,1 @@
+"""The checkpoints that the authors of STCAT, TubeDETR and MDETR released."""

@@ -1,0 +1,15 @@
+"""Choosing frames by rate, as STCAT and TubeDETR do. TubeDETR's scores count only these frames."""
+
+import numpy as np
+
+from heart_mm.structures.tube import Span
+
+
+def frames_at_rate(segment: Span, share: float, limit: int) -> np.ndarray:
+    """About `share` of the segment's frames, thinned evenly if they are more than `limit`.
+
+    Like both projects, this never takes the segment's last frame unless it is the only one.
+    """
+    frames = np.arange(segment[0], max(segment[1], segment[0] + 1))
+    frames = frames[np.unique(np.floor(frames * share), return_index=True)[1]]
+    return frames if len(frames) <= limit else frames[np.arange(limit) * len(frames) // limit]
