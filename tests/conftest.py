@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import tiny_detector_in
+
 SHARED = Path(__file__).parents[2] / 'shared' / 'data'
 
 
@@ -19,6 +21,11 @@ def annotations():
 @pytest.fixture(scope='session')
 def clips():
     return shared('clips')
+
+
+@pytest.fixture(scope='session')
+def tiny_detector(tmp_path_factory):
+    return tiny_detector_in(tmp_path_factory.mktemp('owlvit'))
 
 
 @pytest.fixture(scope='session', autouse=True)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from mmengine.hooks import Hook
 from mmengine.structures import InstanceData
+from transformers import AutoModelForZeroShotObjectDetection, AutoTokenizer, OwlViTConfig
 
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.runs import build_runner
@@ -19,6 +20,8 @@ from heart_mm.structures.data_sample import TubeDataSample
 from heart_mm.structures.views import Views
 
 REPO = Path(__file__).parents[1]
+EXAMPLE = REPO / 'examples/own_model'
+DETECTOR = 'google/owlvit-base-patch32'
 HEART_MM = Path(sys.executable).with_name('heart-mm')
 
 SHORT_RUN = {
@@ -92,6 +95,24 @@ def tiny_grounder(**options):
     return MODELS.build(tiny_model_cfg(**options).grounder).eval()
 
 
+def tiny_detector_in(folder, config_type=OwlViTConfig):
+    """An OWL-ViT of a few thousand random weights, with the real one's tokenizer."""
+    torch.manual_seed(0)
+    tower = dict(intermediate_size=32, num_hidden_layers=3, num_attention_heads=2)
+    config = config_type(
+        text_config=dict(tower, hidden_size=16),
+        vision_config=dict(tower, hidden_size=24, image_size=64, patch_size=16),
+        projection_dim=16,
+    )
+    model = AutoModelForZeroShotObjectDetection.from_config(config)
+    for layer in (*model.box_head.modules(), *model.class_head.modules()):
+        if isinstance(layer, torch.nn.Linear):
+            layer.reset_parameters()  # transformers' own start saturates every box
+    model.save_pretrained(folder)
+    AutoTokenizer.from_pretrained(DETECTOR).save_pretrained(folder)
+    return folder
+
+
 def random_sample(length, shape=(32, 40), query='the red disc', span=(0, 0), domain='source'):
     """A normalised clip and its data sample, labelled if it is of the source."""
     metainfo = dict(
@@ -128,3 +149,13 @@ def write_json(path, value):
 def write_lines(path, *rows):
     path.write_text(''.join(json.dumps(row) + '\n' for row in rows))
     return path
+
+
+class Payload:
+    """Unpickling it creates the file `path`."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), 'w')

@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 import torch
@@ -7,8 +8,10 @@ from safetensors.torch import load_file
 
 from heart_mm.apis import runs
 from heart_mm.apis.configs import load_config, packaged_configs
+from heart_mm.datasets import shapes
 from heart_mm.engine.checkpoints import read_grounder_weights
-from heart_mm.registry import MODELS
+from heart_mm.evaluation.metrics import table_rows
+from heart_mm.registry import METRICS, MODELS, TRANSFORMS
 from tests.helpers import (
     NO_VALIDATION,
     changed,
@@ -46,9 +49,15 @@ def on_small_trees(name, root, monkeypatch, shift=0):
 
 
 @pytest.mark.parametrize('name', packaged_configs())
-def test_every_config_builds_its_model(name):
+def test_every_config_builds_its_model_pipelines_and_metric(name):
+    cfg = load_config(name)
     with torch.device('meta'):
-        model = MODELS.build(load_config(name).model)
+        model = MODELS.build(cfg.model)
+    for dataset in (cfg.train_dataloader.dataset.source, cfg.test_dataloader.dataset):
+        assert all(callable(TRANSFORMS.build(step)) for step in dataset.pipeline)
+    assert METRICS.build(cfg.test_evaluator).prefix in ('paper', name.split('/')[1].split('_')[0])
+    is_full_size = name.startswith('supervised/') or name.endswith(('i2o', 'r2m'))
+    assert ('zenodo.org' in str(cfg.model.grounder.get('pretrained'))) == is_full_size
     assert model.uses_target == (name.startswith('heart/') and 'source_only' not in name)
 
 
@@ -90,6 +99,56 @@ def test_target_labels_in_the_real_layouts_change_no_weight(tmp_path, monkeypatc
         return snapshot(runs.train(cfg).model)
 
     assert not changed(weights(0), weights(5))
+
+
+@pytest.mark.parametrize(
+    'name',
+    [name for name in packaged_configs() if re.match('supervised/|heart/tubedetr_(i2o|r2m)', name)],
+)
+def test_the_other_full_size_configs_train_and_test_a_small_model(tmp_path, monkeypatch, name):
+    vidstg_tree(tmp_path)
+    hcstvg_tree(tmp_path)
+    monkeypatch.setenv('HEART_MM_DATA', str(tmp_path))
+    tiny = tiny_model_cfg().grounder
+    options = {f'model.grounder.{key}': tiny[key] for key in ('pretrained', 'width', 'hidden')}
+    options |= {key: x for key, x in TWO_STEPS_EACH.items() if key.startswith('train_cfg.s')}
+    options |= dict.fromkeys(['train_dataloader.num_workers', 'test_dataloader.num_workers'], 0)
+    cfg = load_config(name, options | NO_VALIDATION | {'log_level': 'ERROR'}, tmp_path / 'run')
+    cfg.model.grounder.backbone = dict(type='SmallConvNet', channels=[4] * 6)
+    cfg.model.grounder.text_encoder = tiny.text_encoder
+    cfg.default_hooks.checkpoint = None
+    if cfg.train_cfg.adaptation:
+        cfg.train_cfg.adaptation.steps = 1
+    runner = runs.train(cfg)
+    assert runner.iter == (3 if name.startswith('heart/') else 2)
+    row = table_rows(runner.test())['all']
+    own_protocol = name.removeprefix('supervised/').split('_')[0]
+    assert row['protocol'] == ('paper' if name.startswith('heart/') else own_protocol)
+    assert row['samples'] == {'vidstg': 4, 'i2o': 2}.get(name.split('_')[1], 1)
+
+
+def test_the_detector_fine_tunes_and_adapts_under_the_runner(tmp_path, tiny_detector):
+    tubes = str(shapes.generate(tmp_path, 'source', 'train', 1))
+    options = {f'train_dataloader.dataset.{d}.ann_file': tubes for d in ('source', 'target')}
+    options |= {
+        'test_dataloader.dataset.ann_file': tubes,
+        'model.grounder.name': str(tiny_detector),
+        'model.pseudo_labels.tau': None,
+        'optim_wrapper.paramwise_cfg.custom_keys.towers.lr': 3e-3,
+        'train_cfg.source.steps': 60,
+        'train_cfg.adaptation.steps': 2,
+        'default_hooks.logger.interval': 1,
+        'log_processor.window_size': 1,
+        'randomness': {'seed': 0},
+        'log_level': 'ERROR',
+    }
+    cfg = load_config('heart/owlvit', options, tmp_path / 'run')
+    runs.train(cfg)
+    logs = logged_scalars(cfg.work_dir)
+    first, last = (sum(log['loss'] for log in logs[start : start + 10]) for start in (0, 50))
+    assert last < 0.8 * first
+    assert logs[-1]['loss_unsup_l1'] > 0
+    assert runs.test(cfg, tmp_path / 'run/last.pth')['all']['samples'] == 3
 
 
 def test_the_small_config_runs_on_real_footage_from_pretrained_weights(tmp_path, clips):

@@ -48,3 +48,8 @@ def hcstvg_tree(root, shift=0):
             'width': 64,
         }
         write_json(root / f'hcstvg/v1/{split}.json', {name: record})
+
+        numbered_video(root / 'hcstvg/v2/0' / name, FRAMES, (36, 64))
+        record = {key: record[key] for key in ('bbox', 'st_frame', 'img_num')}
+        record |= {'English': 'The man sits.', 'img_size': [36, 64]}
+        write_json(root / f'hcstvg/v2/{split.replace("test", "val")}_v2.json', {name: record})

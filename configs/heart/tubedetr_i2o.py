@@ -1,7 +1,10 @@
 # stcat_i2o with TubeDETR as the base model. Its loss also trains an actionness head.
 _base_ = 'stcat_i2o.py'
 
-model = dict(grounder=dict(type='TubeDETR', stride=2, loss=dict(weights=dict(giou=2.0), sigma=1.0)))
+model = dict(
+    grounder=dict(type='TubeDETR', stride=2, loss=dict(weights=dict(giou=2.0), sigma=1.0)),
+    gba=dict(weight=10.0),  # at STCAT's 100, the tiny model loses its timing: see docs/results.md
+)
 
 # It reads sentences as written, and is tested in one pass of as many frames as it trains on.
 train_pipeline = [step for step in _base_.train_pipeline if step['type'] != 'CleanSentence']

@@ -3,10 +3,18 @@ import sys
 from collections.abc import Sequence
 
 from heart_mm import __version__
-from heart_mm.cli import demo, evaluate, test, train
+from heart_mm.cli import demo, evaluate, export, ground, import_weights, test, train
 from heart_mm.errors import InputError
 
-COMMANDS = {'demo': demo, 'train': train, 'test': test, 'evaluate': evaluate}
+COMMANDS = {
+    'demo': demo,
+    'ground': ground,
+    'train': train,
+    'test': test,
+    'evaluate': evaluate,
+    'import-weights': import_weights,
+    'export': export,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -39,8 +39,8 @@ class TwoStageLoop(BaseLoop):
         dataloader: a config whose dataset is a `DomainPair`. It needs no sampler.
         source, adaptation: the arguments of each `Stage`. None is a stage of no steps.
         source_checkpoint: a model already trained on the source. The first stage is then skipped.
-        head_fitting: the `Stage` that takes its place if that model lacks a head that this one
-            has. Only the head trains.
+        head_fitting: changes to the `Stage` that takes its place if that model lacks a head that
+            this one has. Only the head trains.
         step_size: samples from each domain in a step, over all processes. Gradients accumulate
             until it is reached. By default, one batch from each process.
         val_interval: steps between validations, besides the one at the end of each stage.
@@ -78,7 +78,7 @@ class TwoStageLoop(BaseLoop):
             raise InputError('Adaptation needs a target. Set train_dataloader.dataset.target.')
         self._held: list[torch.nn.Parameter] = []  # frozen while a head is fitted
         fitting = Stage.from_cfg(
-            'head_fitting', sizes['source'] / step_size, head_fitting or HEAD_FITTING
+            'head_fitting', self.source.steps_per_epoch, HEAD_FITTING | (head_fitting or {})
         )
         self._start_from(source_checkpoint, fitting)
         if runner._load_from:

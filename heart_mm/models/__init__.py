@@ -8,6 +8,8 @@ from heart_mm.models.adaptation.pseudo_labels import PseudoLabelRefiner
 from heart_mm.models.adaptation.teacher_student import TeacherStudent
 from heart_mm.models.adaptation.temporal_shift import TemporalShift
 from heart_mm.models.grounders.base import Grounder
+from heart_mm.models.grounders.detector.linking import Linker
+from heart_mm.models.grounders.detector.model import LinkedDetector
 from heart_mm.models.grounders.stcat.model import STCAT
 from heart_mm.models.grounders.tubedetr import TubeDETR
 from heart_mm.models.layers.backbones import FrozenNormResNet, SmallConvNet
@@ -15,7 +17,7 @@ from heart_mm.models.layers.text import TransformerTextEncoder, WordEncoder
 from heart_mm.models.losses.afa import AFALoss
 from heart_mm.models.losses.gba import GBALoss
 from heart_mm.models.losses.tube import TubeLoss
-from heart_mm.models.preprocessor import ClipPreprocessor
+from heart_mm.models.preprocessor import ClipPreprocessor, RawClipPreprocessor
 
 __all__ = [
     'STCAT',
@@ -24,7 +26,10 @@ __all__ = [
     'FrozenNormResNet',
     'GBALoss',
     'Grounder',
+    'LinkedDetector',
+    'Linker',
     'PseudoLabelRefiner',
+    'RawClipPreprocessor',
     'SmallConvNet',
     'TeacherStudent',
     'TemporalShift',

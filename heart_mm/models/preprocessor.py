@@ -37,3 +37,11 @@ class ClipPreprocessor(BaseDataPreprocessor):
         width = frames.shape[2]  # whole rows vectorise; runs of 3 channels do not
         rows.mul_(self.gain.repeat(width)).add_(self.offset.repeat(width))
         return rows.view(frames.shape).permute(0, 3, 1, 2)
+
+
+@MODELS.register_module()
+class RawClipPreprocessor(ClipPreprocessor):
+    """Leaves frames as uint8, for a model that is given hundreds and normalises only a few."""
+
+    def normalise(self, frames: Tensor) -> Tensor:
+        return frames.to(self.gain.device, non_blocking=True).permute(0, 3, 1, 2)

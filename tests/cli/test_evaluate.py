@@ -54,3 +54,20 @@ def test_files_that_do_not_belong_together_are_refused(tmp_path):
 def test_the_light_commands_import_no_torch():
     check = "import sys, heart_mm.cli.main; print({'torch', 'mmengine', 'av'} & set(sys.modules))"
     assert run(sys.executable, '-c', check).stdout.strip() == 'set()'
+
+
+def test_protocols_by_name(tmp_path):
+    truths = [tube('dog', 0, 9, segment=[0, 19], FPS='25', dataset='HC-STVG'), TRUTHS[1]]
+    found = [tube('dog', 0, 9)]
+    done = evaluate(tmp_path, truths, found, '--protocol', 'stcat')
+    assert done.stdout.split()[:2] == ['stcat', 'protocol']
+    assert done.stdout.splitlines()[1].split() == ['all', '90.00', '90.00', *['100.00'] * 3, '1']
+    assert 'are left out' in done.stderr
+
+    # The truth moves to frames 1 to 10. Of 0, 5 and 10, only frame 5 is in both spans.
+    scores = json.loads(
+        evaluate(tmp_path, truths[:1], found, '--protocol=tubedetr', '--json').stdout
+    )
+    assert (scores['protocol'], scores['m_vIoU']) == ('tubedetr', pytest.approx(100 / 3))
+    done = evaluate(tmp_path, TRUTHS, found, '--protocol=tubedetr', succeeds=False)
+    assert 'gt.jsonl:1: the tubedetr protocol' in done.stderr

@@ -10,7 +10,15 @@ from heart_mm.apis import runs
 from heart_mm.datasets import shapes
 from heart_mm.engine.checkpoints import read_checkpoint, read_grounder_weights
 from heart_mm.errors import InputError
-from tests.helpers import changed, logged_scalars, run_with, short_config, snapshot, write_lines
+from tests.helpers import (
+    Payload,
+    changed,
+    logged_scalars,
+    run_with,
+    short_config,
+    snapshot,
+    write_lines,
+)
 
 SOURCE_STEPS, ADAPTATION_STEPS = 4, 6
 RANDOM = {'model.grounder.dropout': 0.1, 'default_hooks.checkpoint.interval': 1}
@@ -235,14 +243,6 @@ def test_a_new_run_leaves_an_earlier_one_alone(trace):
     with pytest.raises(InputError, match='earlier run'):
         runs.build_runner(short_config(trace.work_dir)).train()
     assert read_checkpoint(trace.work_dir / 'last.pth')['meta']['iter'] == 10
-
-
-class Payload:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), 'w')
 
 
 def test_a_checkpoint_cannot_run_code(tmp_path):

@@ -57,7 +57,7 @@ class Grounder(BaseModel):
 
     @abstractmethod
     def encode_frames(self, clips: Sequence[Tensor]) -> FrameFeatures:
-        """Clips are normalised (T, 3, H, W), each with its own length and size."""
+        """Clips are (T, 3, H, W) from the data preprocessor, each with its own length and size."""
 
     @abstractmethod
     def encode_text(self, sentences: Sequence[str]) -> Tokens: ...

@@ -13,6 +13,7 @@ from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets, span_mask
 
 EPSILON = 1e-6
+FIT_TEMPERATURE = 0.05  # in GIoU
 STCAT_WEIGHTS = {
     'l1': 5.0,
     'giou': 3.0,
@@ -63,18 +64,22 @@ class TubeLoss(nn.Module):
         all_reduce(counts, 'mean')
         boxes, clips = counts.clamp(min=EPSILON)
 
-        corners = box_convert(prediction.boxes, 'cxcywh', 'xyxy')
-        true_corners = box_convert(targets.boxes, 'cxcywh', 'xyxy').expand_as(corners)
+        found, fits = prediction.boxes, None
+        if prediction.candidates is not None:
+            # The chosen box may be another object's, which must not be dragged to this one.
+            fits = -_giou_loss(prediction.candidates.detach(), targets.boxes[:, :, None])
+            nearest = fits.argmax(dim=2)[..., None, None]
+            found = prediction.candidates.take_along_dim(nearest, dim=2).squeeze(2)[None]
         per_box = {
-            'l1': (prediction.boxes - targets.boxes).abs().sum(dim=3),
-            'giou': generalized_box_iou_loss(corners, true_corners),
+            'l1': (found - targets.boxes).abs().sum(dim=3),
+            'giou': _giou_loss(found, targets.boxes),
         }
         per_clip = {
             'boundary': self._boundary(prediction, targets.spans),
             'actionness': self._actionness(prediction, inside),
         }
         if 'cell_attention' in self.weights:
-            per_box['cell_attention'] = _cell_attention(output, targets.boxes)
+            per_box['cell_attention'] = _cell_attention(output, targets.boxes, fits)
         if 'time_attention' in self.weights:
             per_clip['time_attention'] = _time_attention(prediction, inside)
         return {
@@ -101,6 +106,11 @@ class TubeLoss(nn.Module):
         return errors.sum(dim=2) / real.sum(dim=1)
 
 
+def _giou_loss(boxes: Tensor, true_boxes: Tensor) -> Tensor:
+    corners, true_corners = (box_convert(x, 'cxcywh', 'xyxy') for x in (boxes, true_boxes))
+    return generalized_box_iou_loss(corners, true_corners.expand_as(corners))
+
+
 def _time_attention(prediction: Prediction, inside: Tensor) -> Tensor:
     """(K, B): flattens the attention of the frames outside the span."""
     assert prediction.time_attention is not None
@@ -111,12 +121,16 @@ def _time_attention(prediction: Prediction, inside: Tensor) -> Tensor:
     return (cost * pairs).sum(dim=(2, 3)) / (outside.sum(dim=1) + EPSILON)
 
 
-def _cell_attention(output: GrounderOutput, boxes: Tensor) -> Tensor:
-    """(K, B, T): cross-entropy between the attention and a Gaussian at the box's centre."""
+def _cell_attention(output: GrounderOutput, boxes: Tensor, fits: Tensor | None) -> Tensor:
+    """(K, B, T): cross-entropy between the attention and a Gaussian at the box's centre.
+
+    Where each cell has a box, the target is the cells whose (B, T, N) `fits` are best.
+    """
     assert output.prediction.cell_attention is not None
     centres, real = output.frames.centres[:, None], output.frames.cell_mask[:, None]
     spread = (boxes[:, :, None, 2:] / 4).clamp(min=0.01)
     distances = ((centres - boxes[:, :, None, :2]) / spread).square().sum(dim=3)  # (B, T, N)
-    wanted = (-distances / 2).masked_fill(~real, -torch.inf).softmax(dim=2)
+    logits = -distances / 2 if fits is None else fits / FIT_TEMPERATURE
+    wanted = logits.masked_fill(~real, -torch.inf).softmax(dim=2)
     attention = output.prediction.cell_attention[..., : wanted.shape[2]]
     return -(wanted * (attention + EPSILON).log()).sum(dim=3)

@@ -1,0 +1,31 @@
+# The pretrained detector. `heart-mm ground` uses it as it is; training adapts it to tube files.
+_base_ = 'stcat_small.py'
+
+model = dict(
+    grounder=dict(_delete_=True, type='LinkedDetector', name='google/owlvit-base-patch32'),
+    temporal_shift=None,  # the frozen heads read each channel as it is
+    pseudo_labels=dict(tau=0.3),
+)
+
+# The model resizes frames itself. In testing it follows all of them, and detects on a few.
+train_pipeline = [step for step in _base_.train_pipeline if step['type'] != 'ResizeClip']
+train_pipeline[1] = dict(type='SampleClip', num_frames=4, crop_prob=0.5)
+train_pipeline[2] = dict(type='DecodeFrames', max_side=768)
+test_pipeline = [
+    dict(type='OpenVideo'),
+    dict(type='SampleClip', num_frames=600),
+    dict(type='DecodeFrames', max_side=768),
+    dict(type='PackTubeInputs'),
+]
+train_dataloader = dict(
+    batch_size=1,
+    dataset=dict(source=dict(pipeline=train_pipeline), target=dict(pipeline=train_pipeline)),
+)
+test_dataloader = dict(batch_size=1, dataset=dict(pipeline=test_pipeline))
+
+optim_wrapper = dict(
+    optimizer=dict(lr=1e-3),  # of the span's few weights and the discriminators
+    paramwise_cfg=dict(custom_keys=dict(_delete_=True, towers=dict(lr=1e-5))),
+)
+auto_scale_lr = dict(base_batch_size=1)
+train_cfg = dict(source=dict(steps=100), adaptation=dict(steps=50))

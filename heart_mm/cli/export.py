@@ -1,0 +1,15 @@
+"""Turn a training checkpoint into one file that needs nothing else."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('checkpoint', help='last.pth or source.pth of a training run')
+    parser.add_argument('--out', required=True, metavar='M', help='such as model.safetensors')
+
+
+def run(args: argparse.Namespace) -> None:
+    from heart_mm.apis.stored_models import export_model
+
+    export_model(args.checkpoint, args.out)
+    print(f'Wrote {args.out}')

@@ -1,0 +1,24 @@
+"""Read a checkpoint of the authors of STCAT, TubeDETR or MDETR."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('file', help='as their code saves it')
+    parser.add_argument('--out', required=True, metavar='M', help='such as model.safetensors')
+    parser.add_argument(
+        '--resolution', type=int, help="the short side (default: the file's, or 448 for STCAT)"
+    )
+    parser.add_argument('--stride', type=int, help="of TubeDETR (default: the file's)")
+    parser.add_argument(
+        '--text-encoder',
+        metavar='FOLDER',
+        help="RoBERTa's config and tokenizer (default: from huggingface.co)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from heart_mm.apis.importing import import_weights
+
+    print(import_weights(args.file, args.out, args.resolution, args.stride, args.text_encoder))
+    print(f'Wrote {args.out}')

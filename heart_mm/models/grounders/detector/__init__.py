@@ -1,0 +1,1 @@
+"""A pretrained open-vocabulary detector whose boxes are linked into a tube."""
