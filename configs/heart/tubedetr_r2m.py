@@ -3,7 +3,8 @@ _base_ = 'stcat_r2m.py'
 
 model = dict(
     grounder=dict(type='TubeDETR', stride=2, loss=dict(weights=dict(giou=2.0), sigma=1.0)),
-    gba=dict(weight=10.0),  # at STCAT's 100, the tiny model loses its timing: see docs/results.md
+    # At the weight that suits STCAT, the tiny TubeDETR loses its timing: see docs/results.md.
+    gba=dict(weight=1.0),
 )
 
 # It reads sentences as written, and is tested in one pass of as many frames as it trains on.

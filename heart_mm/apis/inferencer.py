@@ -28,7 +28,7 @@ from heart_mm.models import Grounder
 from heart_mm.models.model_file import is_model_file
 from heart_mm.models.weights import Weights, require_fit
 from heart_mm.registry import MODELS, TRANSFORMS
-from heart_mm.structures import Record
+from heart_mm.structures import Record, Tube
 from heart_mm.visualization.render import check_render, render_tubes
 
 DEFAULT_CONFIG = 'heart/owlvit'
@@ -146,7 +146,7 @@ class TubeInferencer(BaseInferencer):
             texts = [self.model.encode_text([self._sentence(r)]) for r in records.values()]
         found = self.model.find_tubes([frames], texts, [sample.frame_ids], [sample.ori_shape])
         return [
-            Answer(position, replace(record, segment=sample.segment, answer=tube.trimmed()))
+            Answer(position, replace(record, segment=sample.segment, answer=_tidy(tube)))
             for (position, record), (tube,) in zip(records.items(), found, strict=True)
         ]
 
@@ -188,3 +188,9 @@ class TubeInferencer(BaseInferencer):
         else:
             raise InputError(f'The model of {name} must be trained first. Give its checkpoint.')
         return model
+
+
+def _tidy(tube: Tube) -> Tube:
+    """Cut to its span, with boxes to a hundredth of a pixel."""
+    tube = tube.trimmed()
+    return replace(tube, boxes=tube.boxes.round(2))

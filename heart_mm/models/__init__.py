@@ -9,6 +9,7 @@ from heart_mm.models.adaptation.teacher_student import TeacherStudent
 from heart_mm.models.adaptation.temporal_shift import TemporalShift
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.detector.linking import Linker
+from heart_mm.models.grounders.detector.matching import Matcher
 from heart_mm.models.grounders.detector.model import LinkedDetector
 from heart_mm.models.grounders.stcat.model import STCAT
 from heart_mm.models.grounders.tubedetr import TubeDETR
@@ -28,6 +29,7 @@ __all__ = [
     'Grounder',
     'LinkedDetector',
     'Linker',
+    'Matcher',
     'PseudoLabelRefiner',
     'RawClipPreprocessor',
     'SmallConvNet',

@@ -48,7 +48,7 @@ def test_every_way_to_use_a_model_gives_the_same_tubes(run, tmp_path, data_root)
         found = TubeInferencer(weights=weights)(queries, return_datasamples=True)['predictions']
         assert [(r.id, r.tube().span) for r in found] == [(r.id, r.tube().span) for r in dumped]
         for ours, theirs in zip(found, dumped, strict=True):
-            np.testing.assert_allclose(ours.tube().boxes, theirs.tube().boxes, atol=1e-3)
+            np.testing.assert_allclose(ours.tube().boxes, theirs.tube().boxes, atol=0.01)
 
 
 def test_options_and_the_protocol_still_apply_to_an_exported_model(run, tmp_path):

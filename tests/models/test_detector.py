@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from transformers import AutoModelForZeroShotObjectDetection, Owlv2Config, RobertaConfig
 
 from heart_mm.errors import InputError
-from heart_mm.models import LinkedDetector, Linker
-from heart_mm.models.grounders.detector.linking import sum_tracks
+from heart_mm.models import LinkedDetector, Linker, Matcher
+from heart_mm.models.grounders.detector.linking import best_path
 from heart_mm.models.grounders.detector.motion import Motion
 from heart_mm.models.grounders.detector.phrases import split_phrases
 from heart_mm.models.grounders.detector.towers import PIXEL_MEAN, PIXEL_STD
@@ -47,11 +47,11 @@ def test_a_sentence_gives_its_subject_and_parts(sentence, subject, parts):
     assert split_phrases(sentence) == (subject, parts)
 
 
-WORDS = ['a', 'the', 'in', 'and', 'with', ',', 'dog', 'red', 'runs', 'there', 'is', '狗', 'zq' * 30]
+WORDS = ['a', 'the', 'in', 'and', 'with', ',', 'dog', 'red', 'runs', 'there', 'is', '狗', 'zq' * 8]
 
 
 @settings(deadline=None, derandomize=True)
-@given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=40))
+@given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=30))
 def test_no_word_of_any_sentence_is_lost_to_the_token_limit(model, words):
     sentence, tokenizer = ' '.join(words), model.towers.files.tokenizer
     subject, parts = split_phrases(sentence)
@@ -69,6 +69,8 @@ def test_the_last_word_of_a_long_sentence_changes_its_embedding(model):
     start = 'a dog that runs' + ' far and away' * 8
     left, right = model.encode_text([f'{start} left', f'{start} right']).values[:, 1]
     assert not torch.allclose(left, right)
+    with pytest.raises(InputError, match='600 tokens, and 512 are read'):
+        model.encode_text(['dog ' * 600])
 
 
 @pytest.mark.parametrize('family', ['owlvit', 'owlv2'])
@@ -95,34 +97,81 @@ def test_another_kind_of_model_is_refused(tmp_path):
         LinkedDetector(str(tmp_path))
 
 
-@pytest.mark.parametrize('reduce', [torch.amax, torch.logsumexp])
-@pytest.mark.parametrize('length', [1, 4])
-def test_track_sums_equal_brute_force(reduce, length):
-    torch.manual_seed(length)
-    (scores, entering, leaving), steps = torch.randn(3, length, 3), torch.randn(length - 1, 3, 3)
-    tracks = []
-    for first, last in itertools.combinations_with_replacement(range(length), 2):
-        for choice in itertools.product(range(3), repeat=last - first + 1):
-            path = list(enumerate(choice, start=first))
-            weight = entering[path[0]] + leaving[path[-1]] + sum(scores[place] for place in path)
-            weight += sum(steps[t, k, next_k] for (t, k), (_, next_k) in itertools.pairwise(path))
-            tracks.append((path, weight))
-
-    through, total = sum_tracks(scores, steps, entering, leaving, reduce)
-    torch.testing.assert_close(total, reduce(torch.stack([w for _, w in tracks]), 0))
-    for place in itertools.product(range(length), range(3)):
-        weights = torch.stack([w for path, w in tracks if place in path])
-        torch.testing.assert_close(through[place], reduce(weights, 0))
+def test_a_part_is_asked_for_in_its_own_colour_and_in_every_colour():
+    subject, whole, shirt, any_shirt, bag, any_bag = Matcher.queries(
+        'a man in a pale blue shirt with a bag'
+    )
+    assert (subject, shirt, bag, any_bag) == (
+        ['a man'],
+        ['a pale blue shirt'],
+        ['a bag'],
+        ['a bag'],
+    )
+    assert whole == ['a man in a pale blue shirt with a bag']
+    assert len(any_shirt) == 11
+    assert {'a blue shirt', 'a red shirt'} < set(any_shirt)
 
 
-def test_a_track_keeps_to_its_object_and_is_present_only_while_that_is_seen():
+def test_the_man_whose_shirt_has_the_colour_matches_best():
+    men = [[0.0, 0, 0.2, 1], [0.4, 0, 0.6, 1], [0.8, 0, 1.0, 1]]
+    shirts = [[0.0, 0.2, 0.2, 0.5], [0.4, 0.2, 0.6, 0.5]]
+    # By column: the subject, the sentence, the shirt as named, and in any colour.
+    logits = [
+        [-1, -1, -9, -9],
+        [-2, -2, -9, -9],
+        [-1, -1, -9, -9],
+        [-9, -9, -4, -3],
+        [-9, -9, -2, -4],
+    ]
+    choice, likeness = Matcher()(torch.tensor([men + shirts]), torch.tensor([logits]).float())
+    assert choice[0, :3].tolist() == pytest.approx([-1 - 2 - 0.5, -2 + 1, -1 - 3], abs=1e-3)
+    assert likeness[0, :2].tolist() == pytest.approx([-2.35 - 0.6 - 1.5, -2.45 + 3], abs=1e-3)
+
+
+@pytest.mark.parametrize('length', [1, 2, 5])
+def test_the_best_path_equals_brute_force(length):
+    def weight(path):
+        moves = zip(steps, itertools.pairwise(path), strict=True)
+        return scores[range(length), path].sum() + sum(step[move] for step, move in moves)
+
+    torch.manual_seed(0)
+    for _ in range(10):
+        scores, steps = torch.randn(length, 3), list(torch.randn(length - 1, 3, 3))
+        paths = map(list, itertools.product(range(3), repeat=length))
+        assert best_path(scores, steps) == max(paths, key=weight)
+
+
+def present(track):
+    return (track.presence > 0).nonzero()[:, 0].tolist()
+
+
+def test_a_track_keeps_to_its_object_and_is_absent_where_nothing_is_like_it():
     corners = torch.tensor([[0.1, 0.4, 0.3, 0.6], [0.7, 0.4, 0.9, 0.6]]).expand(12, 2, 4)
     logits = torch.full((12, 2), -8.0)
     logits[4:9, 0] = 0
     logits[6, 1] = 1  # a look-alike wins one frame
-    track = Linker(candidates=2)(corners, logits)
+    track = Linker()(corners, logits, logits)
     assert track.cells[4:9].tolist() == [0] * 5
-    assert (track.presence > 0).nonzero()[:, 0].tolist() == [4, 5, 6, 7, 8]
+    assert present(track) == [4, 5, 6, 7, 8]
+
+
+@pytest.mark.parametrize('backwards', [False, True])
+@pytest.mark.parametrize(('speed', 'last'), [(0.2, 3), (0.05, 7)])
+def test_a_span_ends_where_its_object_leaves_the_picture_but_not_where_it_is_lost(
+    backwards, speed, last
+):
+    """One walks right for four frames, while a look-alike stands throughout."""
+    walker = [[0.25 + speed * t, 0.1, 0.35 + speed * t, 0.4] for t in range(4)] + [[0] * 4] * 4
+    corners = torch.tensor([[box, [0.4, 0.6, 0.5, 0.9]] for box in walker])
+    logits = torch.tensor([[0.0, -1.0]] * 4 + [[-9.0, -1.0]] * 4)
+
+    def carry(boxes, start, end):
+        step = speed * (end - start) * (-1 if backwards else 1)
+        return boxes + (boxes[:, 1:2] == 0.1) * torch.tensor([step, 0, step, 0])
+
+    order = list(range(8))[:: -1 if backwards else 1]
+    track = Linker()(corners[order], logits[order], logits[order], carry)
+    assert sorted(order[t] for t in present(track)) == list(range(last + 1))
 
 
 def test_flow_follows_a_swing_that_interpolation_would_miss():

@@ -34,7 +34,8 @@ class VisualEncoder(nn.Module):
             by_size[clip.shape[2:]].append(index)
         stride = gradient_stride if torch.is_grad_enabled() else None
 
-        grids, detached = {}, {}  # for each clip, (T, D, h, w)
+        grids: dict[int, Tensor] = {}  # for each clip, (T, D, h, w)
+        detached: dict[int, Tensor] = {}
         for members in by_size.values():
             lengths = [len(clips[i]) for i in members]
             maps = self._feature_maps(torch.cat([clips[i] for i in members]), lengths, stride)

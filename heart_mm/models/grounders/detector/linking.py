@@ -1,8 +1,4 @@
-"""From each frame's scored boxes to one track, and to the frames on which it is present.
-
-A track enters, takes one candidate on each frame, and leaves. Its weight adds up the candidates'
-scores, how well each overlaps the next, and what entering and leaving cost.
-"""
+"""From each frame's scored boxes to one track, and to the frames on which its object is in view."""
 
 import math
 from collections.abc import Callable
@@ -10,111 +6,125 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision.ops import box_area, box_iou, nms
 
 from heart_mm.registry import MODELS
 
-SAME_OBJECT_IOU = 0.7
-MAX_GAIN = 0.5  # of one frame over the usual, so that no single frame decides the span
+DUPLICATE_IOU = 0.7  # two boxes of one frame that overlap more are one candidate
+SAME_IOU = 0.25  # two boxes of neighbouring frames that overlap more are one object
+GONE_SHARE = 0.55  # a box with less of itself in the picture has left it
+SURE = 3.0  # the largest logit of presence or absence
+
 Carry = Callable[[Tensor, int, int], Tensor]  # (K, 4) boxes of one frame, moved to its neighbour
 
 
 class Track(NamedTuple):
     cells: Tensor  # (T,) the cell whose box it takes on each frame, present or not
-    presence: Tensor  # (T,) logits, above 0 on the frames that should be in the span
+    presence: Tensor  # (T,) logits of the object being in view
 
 
 @MODELS.register_module()
 @dataclass
 class Linker:
-    """Scores and costs are in the detector's logits.
+    """Finds the track with the best sum of scores and overlaps. Costs are in the detector's logits.
+
+    Its object is absent after it is seen to leave the picture, before it is seen to enter, and
+    where nothing like it is detected. In any doubt it is present, since a span that is too long
+    costs less than a wrong one.
 
     Args:
         candidates: the boxes that a frame offers.
         jump_cost: of a step to a box that does not overlap the last.
         centre_pull: the cost of a box in a corner of the picture. Cameras follow their subject.
-        absent_margin: a frame without the object scores this far below one with it.
-        clear_lead: a frame with the object scores as the clip's median frame does, or this far
-            below its best frame if that is higher. A smaller lead may be a mere close-up.
-        vanish_cost: of entering or leaving in mid-picture. It falls as the box crosses the edge.
-        temperature: how much tracks other than the best count towards presence.
-        threshold: the probability of presence above which a frame is in the span. It is low
-            because a span that is too long costs less than a wrong one.
+        absent_drop: how far below the track's best quarter a frame without the object scores.
     """
 
     candidates: int = 12
     jump_cost: float = 1.0
     centre_pull: float = 0.75
-    absent_margin: float = 0.6
-    clear_lead: float = 2.5
-    vanish_cost: float = 6.0
-    temperature: float = 0.7
-    threshold: float = 0.1
+    absent_drop: float = 4.0
 
-    def __call__(self, corners: Tensor, logits: Tensor, carry: Carry | None = None) -> Track:
-        """From a clip's (T, N, 4) boxes and (T, N) logits. Without `carry`, boxes stand still."""
+    def __call__(
+        self, corners: Tensor, logits: Tensor, likeness: Tensor, carry: Carry | None = None
+    ) -> Track:
+        """From a clip's (T, N, 4) boxes and `Matcher`'s two (T, N) logits.
+
+        Without `carry`, boxes are taken to stand still between frames.
+        """
         corners, carry = corners.detach(), carry or (lambda boxes, *_: boxes)
         off_centre = corners[..., :2] + corners[..., 2:] - 1  # from -1 to 1
-        logits = logits - self.centre_pull * off_centre.square().mean(dim=2)
-        cells = torch.stack([self._distinct(*frame) for frame in zip(corners, logits, strict=True)])
-        boxes, scores = corners.take_along_dim(cells[..., None], 1), logits.take_along_dim(cells, 1)
+        pull = self.centre_pull * off_centre.square().mean(dim=2)
+        pulled = logits.detach() - pull
+        cells = torch.stack([self._distinct(*frame) for frame in zip(corners, pulled, strict=True)])
+        boxes = corners.take_along_dim(cells[..., None], 1)  # (T, K, 4)
 
-        steps, entering, leaving = self._moves(boxes, carry)
+        ahead = [carry(boxes[t], t, t + 1) for t in range(len(boxes) - 1)]
+        behind = [carry(boxes[t + 1], t + 1, t) for t in range(len(boxes) - 1)]
+        overlaps = [
+            (box_iou(forward, boxes[t + 1]) + box_iou(boxes[t], back)).nan_to_num() / 2
+            for t, (forward, back) in enumerate(zip(ahead, behind, strict=True))
+        ]
+        steps = [self.jump_cost * ((10 * iou).log1p() / math.log1p(10) - 1) for iou in overlaps]
+        path = best_path(pulled.take_along_dim(cells, 1), steps)
+        times = torch.arange(len(path), device=cells.device)
+        chosen = times, cells[times, path]
 
-        # The boxes are those of the best track that never leaves.
-        only_first = torch.full_like(scores, -torch.inf).index_fill(0, cells.new_zeros(1), 0)
-        best, _ = sum_tracks(scores.detach(), steps, only_first, only_first.flip(0), torch.amax)
-
-        bests = scores.amax(dim=1)
-        usual = bests.quantile(0.5).maximum(bests.max() - self.clear_lead)
-        weights = (
-            (scores - usual).clamp(max=MAX_GAIN) + self.absent_margin,
-            steps,
-            entering,
-            leaving,
-        )
-        through, total = sum_tracks(*(x / self.temperature for x in weights), torch.logsumexp)
-        present = (through.logsumexp(dim=1) - total).exp()
-        presence = present.logit(eps=0.01) - math.log(self.threshold / (1 - self.threshold))
-        return Track(cells.take_along_dim(best.argmax(dim=1, keepdim=True), 1)[:, 0], presence)
+        scores = logits[chosen]
+        level = scores - scores.topk(max(1, len(path) // 4)).values.mean() + self.absent_drop
+        first, last = _between_edges(path, (likeness - pull)[chosen], overlaps, ahead, behind)
+        presence = torch.where((times >= first) & (times <= last), level, -SURE)
+        return Track(chosen[1], presence.clamp(-SURE, SURE))
 
     def _distinct(self, corners: Tensor, logits: Tensor) -> Tensor:
         """The cells of the best boxes of different objects, the last repeated if they are few."""
-        kept = nms(corners, logits.detach(), SAME_OBJECT_IOU)
+        kept = nms(corners, logits, DUPLICATE_IOU)
         return kept[torch.arange(self.candidates, device=kept.device).clamp(max=len(kept) - 1)]
 
-    def _moves(self, boxes: Tensor, carry: Carry) -> tuple[Tensor, Tensor, Tensor]:
-        """The weights of (T - 1, K, K) steps, and of (T, K) entering and leaving."""
-        steps = boxes.new_zeros(len(boxes) - 1, self.candidates, self.candidates)
-        entering, leaving = boxes.new_zeros(2, *boxes.shape[:2])  # free at the clip's ends
-        for t in range(len(steps)):
-            ahead, behind = carry(boxes[t], t, t + 1), carry(boxes[t + 1], t + 1, t)
-            overlap = (box_iou(ahead, boxes[t + 1]) + box_iou(boxes[t], behind)).nan_to_num() / 2
-            steps[t] = -self.jump_cost * (1 - (10 * overlap).log1p() / math.log1p(10))
-            leaving[t] = -self.vanish_cost * _share_in_picture(ahead) ** 2
-            entering[t + 1] = -self.vanish_cost * _share_in_picture(behind) ** 2
-        return steps, entering, leaving
+
+def best_path(scores: Tensor, steps: list[Tensor]) -> list[int]:
+    """Viterbi's algorithm over (T, K) scores and the T - 1 (K, K) weights between them."""
+    totals, came_from = scores[0], []
+    for score, step in zip(scores[1:], steps, strict=True):
+        best, previous = (totals[:, None] + step).max(dim=0)
+        totals = best + score
+        came_from.append(previous)
+    path = [int(totals.argmax())]
+    for previous in reversed(came_from):
+        path.append(int(previous[path[-1]]))
+    return path[::-1]
 
 
-def sum_tracks(
-    scores: Tensor, steps: Tensor, entering: Tensor, leaving: Tensor, reduce: Callable[..., Tensor]
-) -> tuple[Tensor, Tensor]:
-    """The weights of the tracks through each (T, K) candidate, reduced; and those of all tracks.
+def _between_edges(
+    path: list[int],
+    likeness: Tensor,
+    overlaps: list[Tensor],
+    ahead: list[Tensor],
+    behind: list[Tensor],
+) -> tuple[int, int]:
+    """The frames on which the object of the path's likeliest stretch enters and leaves the picture.
 
-    With `amax` this is Viterbi's algorithm, and with `logsumexp` the forward-backward one.
+    Among look-alikes the path goes on to another, so it is the object that is followed.
     """
+    smooth = nn.functional.avg_pool1d(likeness[None], 3, 1, 1, count_include_pad=False)
+    at = int(smooth.argmax())
+    last = at + _steps_to_edge(path[at:], overlaps[at:], ahead[at:])
+    reversed_overlaps = [iou.T for iou in overlaps[:at][::-1]]
+    first = at - _steps_to_edge(path[at::-1], reversed_overlaps, behind[:at][::-1])
 
-    def arriving(scores: Tensor, steps: Tensor, gates: Tensor) -> Tensor:
-        totals = [gates[0]]
-        for score, step, gate in zip(scores, steps, gates[1:], strict=False):
-            totals.append(reduce(torch.cat([(totals[-1] + score)[:, None] + step, gate[None]]), 0))
-        return torch.stack(totals)
-
-    reached = arriving(scores, steps, entering) + scores
-    rest = arriving(scores.flip(0), steps.flip(0).mT, leaving.flip(0)).flip(0)
-    return reached + rest, reduce(reached + leaving, (0, 1))
+    others = torch.cat([likeness[:first], likeness[last + 1 :]])
+    if len(others) and others.mean() > likeness[first : last + 1].mean():
+        return 0, len(path) - 1
+    return first, last
 
 
-def _share_in_picture(corners: Tensor) -> Tensor:
-    return box_area(corners.clamp(0, 1)) / box_area(corners).clamp(min=1e-9)
+def _steps_to_edge(path: list[int], overlaps: list[Tensor], carried: list[Tensor]) -> int:
+    """How many steps the path's first object stays in the picture: all, unless it is seen to go."""
+    own = path[0]
+    for step, (iou, boxes) in enumerate(zip(overlaps, carried, strict=True)):
+        if iou[own].max() <= SAME_IOU:
+            box = boxes[own, None]
+            is_gone = box_area(box.clamp(0, 1)) < GONE_SHARE * box_area(box)
+            return step if is_gone else len(overlaps)
+        own = path[step + 1] if iou[own, path[step + 1]] > SAME_IOU else int(iou[own].argmax())
+    return len(overlaps)

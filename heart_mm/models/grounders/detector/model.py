@@ -6,13 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
-from torchvision.ops import box_area, box_convert
+from torchvision.ops import box_convert
 
 from heart_mm.models.features import FrameFeatures, FusedFeatures, Prediction, Tokens
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.detector.linking import Carry
 from heart_mm.models.grounders.detector.motion import Motion
-from heart_mm.models.grounders.detector.phrases import split_phrases
 from heart_mm.models.grounders.detector.towers import Towers
 from heart_mm.models.grounders.spans import boundaries_of_actionness, read_tubes
 from heart_mm.models.layers.visual import grid_features
@@ -25,15 +24,13 @@ DEFAULT_LOSS = {
     'weights': {'boundary': 2.0, 'time_attention': 0.0, 'cell_attention': 2.0},
     'sigma': 1.0,
 }
-PART_BOXES = 40  # of each part on each frame
-PART_INSIDE, PART_SHARE = 0.7, 0.1  # at least this much of it is in a box, and fills this much
-PART_FLOOR = 3.0  # a missing part costs no more logits than this
 
 
 @dataclass
 class Detections(FusedFeatures):
     boxes: Tensor  # (F, N, 4) cx, cy, w, h
     logits: Tensor  # (F, N) of being what the sentence describes
+    likeness: Tensor  # (F, N) the same, in a form that compares across frames
 
 
 @MODELS.register_module()
@@ -45,7 +42,7 @@ class LinkedDetector(Grounder):
     Args:
         name: an OWL-ViT on huggingface.co, or a folder that holds one.
         stored: an exported model that holds its config and tokenizer.
-        sentence_weight: of the whole sentence in a box's logit. The rest is its subject's.
+        matcher, linker: changes to the settings of `Matcher` and `Linker`.
         key_stride, min_keys: about every `key_stride`-th frame is a key frame, or this many are.
         trained_layers: how many of the image tower's last layers train.
         kwargs: those of `Grounder`.
@@ -57,8 +54,8 @@ class LinkedDetector(Grounder):
         self,
         name: str = 'google/owlvit-base-patch32',
         stored: str | None = None,
+        matcher: dict[str, Any] | None = None,
         linker: dict[str, Any] | None = None,
-        sentence_weight: float = 0.25,
         key_stride: int = 12,
         min_keys: int = 8,
         trained_layers: int = 2,
@@ -69,7 +66,8 @@ class LinkedDetector(Grounder):
         kwargs.setdefault('data_preprocessor', {'type': 'RawClipPreprocessor'})
         super().__init__(towers.width, loss or DEFAULT_LOSS, **kwargs)
         self.towers, self.linker = towers, MODELS.build({'type': 'Linker', **(linker or {})})
-        self.sentence_weight, self.key_stride, self.min_keys = sentence_weight, key_stride, min_keys
+        self.matcher = MODELS.build({'type': 'Matcher', **(matcher or {})})
+        self.key_stride, self.min_keys = key_stride, min_keys
         # Training can move the span from "it is in view" to "it does that". It starts unmoved.
         self.presence_gain = nn.Parameter(torch.ones(()))
         self.action = nn.Parameter(torch.zeros(towers.width))
@@ -78,35 +76,41 @@ class LinkedDetector(Grounder):
         return grid_features([self.towers.embed_frames(clip) for clip in clips])
 
     def encode_text(self, sentences: Sequence[str]) -> Tokens:
-        """One token for the subject, one for the whole sentence, and one for each part."""
+        """One token for each of the matcher's queries."""
         rows = []
-        for sentence in sentences:
-            subject, parts = split_phrases(sentence)
-            phrases = [subject, sentence, *parts]
-            rows.append(torch.stack([self.towers.embed_phrase(x, subject) for x in phrases]))
+        for queries in map(self.matcher.queries, sentences):
+            phrases = [phrase for query in queries for phrase in query]
+            embedded = self.towers.embed_phrases(phrases, subject=phrases[0])
+            parts = embedded.split([len(query) for query in queries])
+            rows.append(torch.stack([part.mean(dim=0) for part in parts]))
         mask = length_mask([len(row) for row in rows], rows[0].device)
         return Tokens(pad_sequence(rows, batch_first=True), mask)
 
     def fuse(self, frames: FrameFeatures, text: Tokens) -> Detections:
         layout, cells = frames.layout, frames.layout.pack(frames.cells)
-        boxes, by_phrase = self.towers.detect(cells, layout.repeat(text.values))
-        logits = by_phrase[..., 0].lerp(by_phrase[..., 1], self.sentence_weight)
-        corners = _corners(boxes.detach())
-        for part in range(2, text.mask.shape[1]):
-            evidence = _part_evidence(corners, by_phrase[..., part], layout.lengths)
-            logits = logits + evidence * layout.repeat(text.mask[:, part, None])
+        boxes, by_query = self.towers.detect(cells, layout.repeat(text.values))
+        clips = (x.split(layout.lengths) for x in (_corners(boxes.detach()), by_query))
+        with torch.autocast(cells.device.type, enabled=False):
+            matches = [
+                self.matcher(corners, logits[..., real])
+                for corners, logits, real in zip(*clips, text.mask, strict=True)
+            ]
+        logits, likeness = map(torch.cat, zip(*matches, strict=True))
 
         frame_tokens = layout.pad((logits.softmax(dim=1)[:, None] @ cells).squeeze(1))
         video_token = Tokens(frame_tokens, layout.mask).mean()
         mask, positions = layout.repeat(frames.cell_mask), layout.repeat(frames.positions)
-        return Detections(cells, mask, positions, frame_tokens, video_token, layout, boxes, logits)
+        return Detections(
+            cells, mask, positions, frame_tokens, video_token, layout, boxes, logits, likeness
+        )
 
     def decode(self, fused: FusedFeatures, carry: Carry | None = None) -> Prediction:
         """`carry` is the motion of a batch of one clip."""
         assert isinstance(fused, Detections)
         layout = fused.layout
         with torch.autocast(fused.logits.device.type, enabled=False):
-            clips = (x.split(layout.lengths) for x in (_corners(fused.boxes), fused.logits))
+            detections = _corners(fused.boxes), fused.logits, fused.likeness
+            clips = (x.split(layout.lengths) for x in detections)
             tracks = [self.linker(*clip, carry) for clip in zip(*clips, strict=True)]
             cells, presence = map(torch.cat, zip(*tracks, strict=True))
             chosen = torch.arange(len(cells), device=cells.device), cells
@@ -175,15 +179,3 @@ def _in_video(tube: Tube, ids: np.ndarray, shape: tuple[int, int]) -> Tube:
 
 def _corners(boxes: Tensor) -> Tensor:
     return box_convert(boxes, 'cxcywh', 'xyxy').clamp(0, 1)
-
-
-def _part_evidence(corners: Tensor, logits: Tensor, lengths: list[int]) -> Tensor:
-    """(F, N): the best logit of a part inside each box, less that part's best in the clip."""
-    best, cells = logits.topk(min(PART_BOXES, logits.shape[1]), dim=1)
-    boxes, parts = corners[:, :, None], corners.take_along_dim(cells[..., None], 1)[:, None]
-    sides = boxes[..., 2:].minimum(parts[..., 2:]) - boxes[..., :2].maximum(parts[..., :2])
-    shared, area = sides.clamp(min=0).prod(dim=3), box_area(parts)
-    fits = (shared > PART_INSIDE * area) & (area > PART_SHARE * box_area(boxes))
-    inside = torch.where(fits, best[:, None], best[:, None, -1:]).amax(dim=2)
-    peaks = torch.cat([clip.max().expand(len(clip)) for clip in best.split(lengths)])
-    return (inside - peaks[:, None]).clamp(min=-PART_FLOOR)

@@ -19,10 +19,12 @@ LINKS = _words(
     'towards under up with that which who whose where when while is are was were has have does '
     'then , ; : . ? !'
 )
-ADJECTIVES = _words(
-    'red orange yellow green blue purple pink brown grey gray black white dark light pale bright '
-    'big large small little tall short long young old'
+BASIC_COLOURS = _words('red orange yellow green blue purple pink brown grey black white')
+COLOURS = BASIC_COLOURS | _words(
+    'gray beige cream khaki navy teal turquoise maroon olive violet gold silver '
+    'dark light pale bright'
 )
+ADJECTIVES = COLOURS | _words('big large small little tall short long young old')
 CLOTHES_IN_S = _words('trousers pants shorts jeans leggings clothes glasses sunglasses shoes boots')
 BEFORE_A_PART = _words('in with wearing')
 MAX_PARTS = 2
@@ -50,6 +52,16 @@ def split_phrases(sentence: str) -> Phrases:
         start, at = at + 1, _phrase_end(words, at + 1, is_part=True)
         parts.append(' '.join(words[start:at]))
     return Phrases(subject, parts)
+
+
+def in_every_colour(phrase: str) -> list[str]:
+    """The phrase with each basic colour in place of its own, or alone if it names none."""
+    words = phrase.split()
+    places = [at for at, word in enumerate(words) if set(word.split('-')) & COLOURS]
+    if not places:
+        return [phrase]
+    before, after = words[: places[0]], words[places[-1] + 1 :]
+    return [' '.join([*before, colour, *after]) for colour in sorted(BASIC_COLOURS)]
 
 
 def _leads_to_part(pair: list[str], after_part: bool) -> bool:

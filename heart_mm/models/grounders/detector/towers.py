@@ -1,14 +1,18 @@
 """OWL-ViT's image tower, text tower and heads, as parts that can run apart."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
+from torch.nn.utils.rnn import pad_sequence
 
 from heart_mm.errors import InputError
 from heart_mm.models.layers.hub import HubFiles, fetching
 
 SETTING = 'model.grounder.name'
+MAX_TOKENS = 512  # of a sentence, over all its windows
 FAMILIES = ('owlvit', 'owlv2')
 PIXEL_MEAN, PIXEL_STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
@@ -33,7 +37,7 @@ class Towers(nn.Module):
             )
         self.detector = AutoDetector.from_config(config, dtype=torch.float32)
         self.width, self.size = config.vision_config.hidden_size, config.vision_config.image_size
-        self.max_tokens = config.text_config.max_position_embeddings
+        self.window_size = config.text_config.max_position_embeddings
 
         self.detector.requires_grad_(False)
         layers = self.clip.vision_model.encoder.layers
@@ -41,7 +45,7 @@ class Towers(nn.Module):
         nn.ModuleList(trained).requires_grad_(True)
 
     @property
-    def clip(self) -> nn.Module:
+    def clip(self) -> Any:
         return getattr(self.detector, self.files.config.model_type)
 
     @property
@@ -71,26 +75,33 @@ class Towers(nn.Module):
             grids.append(self.detector.image_embedder((square / 255 - mean) / std)[0])
         return torch.cat(grids).permute(0, 3, 1, 2)
 
-    def embed_phrase(self, phrase: str, subject: str) -> Tensor:
-        """(D,): the phrase's embedding, padded with zeros to the width of the cells.
+    def embed_phrases(self, phrases: Sequence[str], subject: str) -> Tensor:
+        """(len(phrases), D) at unit length, padded with zeros to the width of the cells.
 
         A phrase past the text tower's limit is read in windows, whose embeddings are averaged.
         Each later window is led by the subject, so that it still describes the same thing.
         """
-        embeddings = []
-        for window in self.windows(phrase, subject):
-            ids = torch.tensor([window], device=self.detector.device)
-            embeddings.append(self.clip.text_projection(self.clip.text_model(ids).pooler_output)[0])
-        mean = nn.functional.normalize(torch.stack(embeddings).float(), dim=1).mean(dim=0)
-        return nn.functional.pad(mean, (0, self.width - len(mean)))
+        windows = [self.windows(phrase, subject) for phrase in phrases]
+        rows = [torch.tensor(window) for own in windows for window in own]
+        # The tower is causal and reads out at the end token, so padding needs no mask.
+        ids = pad_sequence(rows, batch_first=True).to(self.detector.device)
+        embedded = self.clip.text_projection(self.clip.text_model(ids).pooler_output).float()
+        parts = normalize(embedded, dim=1).split([len(own) for own in windows])
+        means = normalize(torch.stack([part.mean(dim=0) for part in parts]), dim=1)
+        return nn.functional.pad(means, (0, self.width - means.shape[1]))
 
     def windows(self, phrase: str, subject: str) -> list[list[int]]:
         """Token ids that hold all of the phrase, cut between words where a word fits."""
-        tokenizer, room = self.files.tokenizer, self.max_tokens - 2
+        tokenizer, room = self.files.tokenizer, self.window_size - 2
 
         def ids(text: str) -> list[int]:
             return tokenizer.encode(text, add_special_tokens=False).ids
 
+        if (count := len(ids(phrase))) > MAX_TOKENS:
+            raise InputError(
+                f'The sentence "{phrase[:60]}..." has {count} tokens, and {MAX_TOKENS} are read. '
+                'Shorten it.'
+            )
         lead = ids(subject)[: room // 2]
         windows: list[list[int]] = [[]]
         for word in map(ids, phrase.split()):
@@ -104,9 +115,12 @@ class Towers(nn.Module):
     def detect(self, cells: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
         """(F, N, 4) boxes and (F, N, L) logits, from (F, N, D) cells and (F, L, D) queries."""
         offsets = self.detector.box_head(cells).float()
-        queries = queries[..., : self.files.config.text_config.hidden_size]
-        with torch.autocast(cells.device.type, enabled=False):  # a logit is a scaled-up cosine
-            logits, _ = self.detector.class_predictor(cells.float(), queries.float())
+        head = self.detector.class_head
+        # Not the head's own forward pass, which would scale a mean of queries to unit length.
+        with torch.autocast(cells.device.type, enabled=False):
+            cells, queries = cells.float(), queries[..., : head.dense0.out_features].float()
+            cosines = normalize(head.dense0(cells), dim=2) @ queries.mT
+            logits = (cosines + head.logit_shift(cells)) * (head.elu(head.logit_scale(cells)) + 1)
         return (offsets + self.detector.box_bias).sigmoid(), logits
 
 
