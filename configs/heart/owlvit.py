@@ -3,7 +3,7 @@ _base_ = 'stcat_small.py'
 
 model = dict(
     grounder=dict(_delete_=True, type='LinkedDetector', name='google/owlvit-base-patch32'),
-    temporal_shift=None,  # the frozen heads read each channel as it is
+    temporal_shift=None,  # nothing after it crosses between frames, so it would be plain noise
     pseudo_labels=dict(tau=0.3),
 )
 

@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out:
         write_tube_file(args.out, results['predictions'])
     else:
-        print(*map(tube_line, results['predictions']), sep='\n')
+        lines = ''.join(tube_line(record) + '\n' for record in results['predictions'])
+        sys.stdout.buffer.write(lines.encode())  # a tube file is UTF-8 in every locale
     if errors := results['errors']:
         raise InputError('\n'.join([*errors, f'{len(errors)} queries were written with no tube.']))

@@ -81,6 +81,8 @@ class TwoStageLoop(BaseLoop):
             'head_fitting', self.source.steps_per_epoch, HEAD_FITTING | (head_fitting or {})
         )
         self._start_from(source_checkpoint, fitting)
+        if not runner._resume:
+            require_no_earlier_run(runner.work_dir, trains_source=self.source.length > 0)
         if runner._load_from:
             self.model._is_init = True  # it replaces every weight, so none need be downloaded
         self.stage = self.source if self.source.length else self.adaptation
@@ -231,10 +233,8 @@ class TwoStageLoop(BaseLoop):
                 'Each stage has its own schedule. Move param_scheduler into train_cfg.source '
                 'or train_cfg.adaptation.'
             )
-        if not runner._resume:
-            require_no_earlier_run(runner.work_dir, trains_source=source_checkpoint is None)
-            if source_checkpoint and runner._load_from:
-                raise InputError('Set either load_from or train_cfg.source_checkpoint, not both.')
+        if source_checkpoint and runner._load_from and not runner._resume:
+            raise InputError('Set either load_from or train_cfg.source_checkpoint, not both.')
 
 
 class StageStateHook(Hook):
@@ -261,10 +261,14 @@ class StageStateHook(Hook):
             )
         if meta['stage'] == 'adaptation':
             loop.source.steps = meta['source_steps']  # that stage is over, however long it was
-        elif loop.source.name != meta['stage'] or loop.source.length < meta['iter']:
+        elif loop.source.name != meta['stage']:
             raise InputError(
-                f'The saved run is at step {meta["iter"]} of the {meta["stage"]} stage, past this '
-                f"config's {loop.source.length * (loop.source.name == meta['stage'])}. "
-                'Resume with the options that the run began with.'
+                f'The saved run is in the {meta["stage"]} stage, and this one would start with the '
+                f'{loop.source.name} stage. Resume with the options that the run began with.'
+            )
+        elif loop.source.length < meta['iter']:
+            raise InputError(
+                f"The saved run is at step {meta['iter']} of the source stage, past this config's "
+                f'{loop.source.length}. Resume with the options that the run began with.'
             )
         loop.enter(loop.adaptation if meta['stage'] == 'adaptation' else loop.source)

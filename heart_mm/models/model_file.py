@@ -32,7 +32,10 @@ class ModelFile:
         metadata = {FORMAT_KEY: FORMAT} | {name: getattr(self, name) for name in SETTINGS}
         weights = {key: value.contiguous() for key, value in self.weights.items()}
         with replacing(path) as partial:
+            partial.touch()
+            mode = partial.stat().st_mode  # safetensors makes its files private, whatever the umask
             save_file(weights, partial, {key: json.dumps(x) for key, x in metadata.items()})
+            partial.chmod(mode)
 
     def require_model(self, path: PathLike) -> Self:
         if self.model is None:

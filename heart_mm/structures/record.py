@@ -25,6 +25,10 @@ class Record:
     origin: str = ''  # file and position, for messages
     extra: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.query, str) or not self.query.strip():
+            raise ValueError(f'the sentence is {self.query!r}')
+
     def tube(self) -> Tube | None:
         return self.answer() if callable(self.answer) else self.answer
 

@@ -33,6 +33,7 @@ def run(tmp_path_factory):
 def test_the_export_is_the_teacher(run):
     folder, _, teacher = run
     assert not changed(teacher, ModelFile.read(folder / 'model.safetensors').weights)
+    assert (folder / 'model.safetensors').stat().st_mode == (folder / 'last.pth').stat().st_mode
 
 
 def test_every_way_to_use_a_model_gives_the_same_tubes(run, tmp_path, data_root):

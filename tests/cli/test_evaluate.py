@@ -57,7 +57,7 @@ def test_the_light_commands_import_no_torch():
 
 
 def test_protocols_by_name(tmp_path):
-    truths = [tube('dog', 0, 9, segment=[0, 19], FPS='25', dataset='HC-STVG'), TRUTHS[1]]
+    truths = [tube('dog', 0, 9, segment=[0, 19], FPS='25', dataset=' HC-STVG v1'), TRUTHS[1]]
     found = [tube('dog', 0, 9)]
     done = evaluate(tmp_path, truths, found, '--protocol', 'stcat')
     assert done.stdout.split()[:2] == ['stcat', 'protocol']

@@ -41,9 +41,9 @@ def test_with_no_checkpoint_a_real_clip_is_grounded(clips, tmp_path):
 
 def test_a_render_keeps_every_frame_and_the_shape_and_shows_the_box(tmp_path, small):
     numbered_video(tmp_path / 'my clip.mp4', 14, (120, 160))
-    command = HEART_MM, 'ground', 'my clip.mp4', 'a "dog"', '--render', 'out/shown.mp4', *small
-    row = json.loads(run(*command, cwd=tmp_path).stdout)
-    assert (row['video'], row['query'], row['segment']) == ('my clip.mp4', 'a "dog"', [0, 13])
+    command = HEART_MM, 'ground', 'my clip.mp4', 'a "chïen"', '--render', 'out/shown.mp4', *small
+    row = json.loads(run(*command, cwd=tmp_path, PYTHONIOENCODING='ascii').stdout)
+    assert (row['video'], row['query'], row['segment']) == ('my clip.mp4', 'a "chïen"', [0, 13])
 
     shown = Video(tmp_path / 'out/shown.mp4')
     frames, shape = shown.read(range(14))

@@ -133,6 +133,8 @@ def test_stcats_prepared_file_with_a_gap_a_list_and_too_few_boxes(tmp_path):
     (record,) = read_vidstg(path, tmp_path, write_json(tmp_path / 'list.json', ['7.mp4']))
     assert (record.id, record.kind, record.tube().span) == ('7-0', 'interrogative', (20, 22))
     assert np.isnan(record.tube().boxes[:3, 0]).tolist() == [False, True, False]
+    with pytest.raises(InputError, match=r'record 0: .*the sentence is None'):
+        read_vidstg(write_json(path, {'0': entry | {'sentence': {'description': None}}}), tmp_path)
     with pytest.raises(InputError, match=r'record 0: .*1 boxes for a span of 3'):
         read_vidstg(write_json(path, {'0': entry | {'target_bboxs': [box]}}), tmp_path)
 

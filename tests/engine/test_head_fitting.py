@@ -56,7 +56,7 @@ def test_only_the_head_trains_before_the_first_pseudo_label_and_it_resumes(headl
 
     resumed = runs.train(from_headless(headless, tmp_path / 'again'), tmp_path / 'early.pth')
     assert not changed(snapshot(model), snapshot(resumed.model))
-    with pytest.raises(InputError, match='of the head_fitting stage'):
+    with pytest.raises(InputError, match='in the head_fitting stage'):
         longer = {'train_cfg.source.steps': 50}
         runs.train(short_config(tmp_path / 'other', longer, CONFIG), tmp_path / 'early.pth')
 
@@ -66,6 +66,12 @@ def test_the_head_cannot_be_left_untrained(headless, tmp_path):
         runs.train(from_headless(headless, tmp_path / 'a', {'train_cfg.head_fitting.steps': 0}))
     with pytest.raises(InputError, match=r'does not fit .*actionness_head'):
         runs.build_runner(short_config(tmp_path, {'load_from': str(headless)}, CONFIG)).test()
+
+
+def test_the_fitted_model_does_not_replace_an_earlier_one(headless, tmp_path):
+    given = shutil.copy(headless.with_name('source.pth'), tmp_path)
+    with pytest.raises(InputError, match=r'source\.pth would be replaced'):
+        runs.train(from_headless(given, tmp_path))
 
 
 def test_load_from_leaves_the_head_to_the_source_stage(headless, tmp_path):

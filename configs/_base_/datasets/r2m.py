@@ -1,5 +1,5 @@
 # Real to movie: all of VidSTG, then HC-STVG v1.
-_base_ = 'pipelines.py'
+_base_ = ['pipelines.py', 'hcstvg_broken.py']
 
 _root = '{{$HEART_MM_DATA:data}}'
 _hcstvg = dict(type='HCSTVGDataset', video_root=f'{_root}/hcstvg/v1')
@@ -14,15 +14,7 @@ train_dataloader = dict(
         target=dict(
             _hcstvg,
             ann_file=f'{_root}/hcstvg/v1/train.json',
-            # The dataset's users report that these do not open, or lack their first seconds.
-            exclude_videos=[
-                '1_aMYcLyh9OhU.mkv',
-                '2_aMYcLyh9OhU.mkv',
-                '10__Gvp-cj3bmIY.mp4',
-                '47_1XZZnWMP4CU.mkv',
-                '47_uNT6HrrnqPU.mp4',
-                '147_1XZZnWMP4CU.mkv',
-            ],
+            exclude_videos=_base_.broken_videos,
         ),
     ),
 )

@@ -33,8 +33,8 @@ def read_hcstvg(annotations: PathLike, video_root: PathLike) -> list[Record]:
             if is_prepared:
                 name, entry = Path(entry['video_path']).name, _as_downloaded(entry)
             fields = {'query': entry} if isinstance(entry, str) else _labelled(entry)
-        video = videos.get(Path(name).stem, Path(video_root, name))
-        records.append(Record(id=name, video=video, dataset=HCSTVG, origin=origin, **fields))
+            video = videos.get(Path(name).stem, Path(video_root, name))
+            records.append(Record(id=name, video=video, dataset=HCSTVG, origin=origin, **fields))
     return records
 
 
@@ -51,9 +51,9 @@ def _labelled(entry: dict[str, Any]) -> dict[str, Any]:
     boxes[:, 2:] += boxes[:, :2]
     return {
         'query': entry['English'] if 'English' in entry else entry['caption'],
-        'segment': (0, entry['img_num'] - 1),
+        'segment': (0, int(entry['img_num']) - 1),
         # Frames count from 1 here. The times and `ed_frame` disagree with the boxes.
-        'answer': Tube.from_track(entry['st_frame'] - 1, boxes),
+        'answer': Tube.from_track(int(entry['st_frame']) - 1, boxes),
         'frame_shape': (height, width),
         'fps': entry['img_num'] / SECONDS,
     }

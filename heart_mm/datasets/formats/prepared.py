@@ -10,7 +10,7 @@ from heart_mm.datasets.formats.downloads import expecting
 from heart_mm.files import PathLike
 from heart_mm.structures import Record, Span, Tube
 
-KINDS = {'declar': 'declarative', 'inter': 'interrogative'}
+KINDS = {'decla': 'declarative', 'inter': 'interrogative'}  # STCAT abbreviates them
 CORNERS = ('xmin', 'ymin', 'xmax', 'ymax')
 HIDDEN = (np.nan,) * 4
 
@@ -28,9 +28,9 @@ def read_prepared(
             yield Record(
                 id=f'{vid}-{key}',
                 video=find_video(vid),
-                kind=KINDS.get(entry['qtype'], entry['qtype']),
+                kind=KINDS[entry['qtype'].strip().lower()[:5]],
                 frame_shape=(entry['height'], entry['width']),
-                fps=entry['fps'],
+                fps=float(entry['fps']),
                 origin=origin,
                 **fields,
             )

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -143,7 +144,8 @@ def _protocol_hints(extra: dict[str, Any]) -> dict[str, Any]:
     """Keys that only some protocols read. They stay in `extra`, where any value is allowed."""
     given = {key.strip().lower(): value for key, value in extra.items()}
     hints: dict[str, Any] = {}
-    if str(given.get('dataset')).lower().replace('-', '').startswith(HCSTVG):
+    dataset = unicodedata.normalize('NFKC', str(given.get('dataset'))).lower()
+    if ''.join(filter(str.isalpha, dataset)).startswith(HCSTVG):
         hints['dataset'] = HCSTVG
     with suppress(ValueError):
         if (fps := _number(given.get('fps'), '"fps"')) > 0:
