@@ -1,4 +1,4 @@
-"""Time forward, loss and backward of full-size STCAT on one clip, with and without the fast path.
+"""Time forward, loss and backward of a full-size model on one clip, with and without the fast path.
 
 The baseline is the same model in float32 with torchvision's own forward pass in its backbone:
 BatchNorm not folded, and channels first. Run: python benchmarks/training_step.py
@@ -22,9 +22,9 @@ DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 SENTENCE = 'a child in red holds the ball left of an adult'
 
 
-def measure(fast: bool, frames: int, repeats: int) -> tuple[float, float]:
+def measure(config: str, fast: bool, frames: int, repeats: int) -> tuple[float, float]:
     """The shortest time of a step in seconds, and the peak memory in GB."""
-    cfg = load_config('heart/stcat_i2o').model.grounder
+    cfg = load_config(config).model.grounder
     model = MODELS.build({**cfg, 'precision': 'auto' if fast else 'float32'}).to(DEVICE).train()
     clip = model.data_preprocessor.normalise(torch.randint(256, (frames, 224, 298, 3)).byte())
     if not fast:
@@ -50,6 +50,7 @@ def measure(fast: bool, frames: int, repeats: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--config', default='heart/stcat_i2o')
     parser.add_argument('--frames', type=int, default=64)
     parser.add_argument('--repeats', type=int, default=2)
     args = parser.parse_args()
@@ -57,7 +58,9 @@ def main() -> None:
     for name, fast in (('baseline', False), ('fast path', True)):
         # A process for each, so that the peak memory is its own.
         with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as process:
-            seconds, memory = process.submit(measure, fast, args.frames, args.repeats).result()
+            seconds, memory = process.submit(
+                measure, args.config, fast, args.frames, args.repeats
+            ).result()
         print(f'{name:10} {seconds:8.2f} s {memory:6.1f} GB')
 
 

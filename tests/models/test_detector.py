@@ -16,6 +16,7 @@ from heart_mm.models.grounders.detector.linking import best_path
 from heart_mm.models.grounders.detector.motion import Motion
 from heart_mm.models.grounders.detector.phrases import split_phrases
 from heart_mm.models.grounders.detector.towers import PIXEL_MEAN, PIXEL_STD
+from heart_mm.structures import Tube
 from tests.helpers import tiny_detector_in
 
 
@@ -174,7 +175,8 @@ def test_a_span_ends_where_its_object_leaves_the_picture_but_not_where_it_is_los
     assert sorted(order[t] for t in present(track)) == list(range(last + 1))
 
 
-def test_flow_follows_a_swing_that_interpolation_would_miss():
+def swinging_thing():
+    """The motion of 13 frames on which a thing goes right and comes back, and its true boxes."""
     random = np.random.default_rng(0)
     ground, thing = (
         cv2.GaussianBlur(random.integers(256, size=(*size, 3), dtype=np.uint8), (0, 0), 1.5)
@@ -185,8 +187,21 @@ def test_flow_follows_a_swing_that_interpolation_would_miss():
     for frame, left in zip(frames, lefts, strict=True):
         frame[40:88, left : left + 48] = thing
     true = np.array([[left, 40, left + 48, 88] for left in lefts]) / (192, 128, 192, 128)
-    keys = np.array([0, 12])
-    errors = (Motion(frames).fill(keys, true[keys]) - true) * (192, 128, 192, 128)
+    return Motion(frames), true
+
+
+def test_a_span_reaches_half_way_to_the_next_key_frame_and_ignores_that_frames_box():
+    (motion, true), keys = swinging_thing(), np.array([0, 4, 8, 12])
+    boxes = true[keys]
+    boxes[[0, 3]] = 0.8, 0.8, 0.9, 0.9
+    tube = motion.spread(Tube((1, 2), np.arange(4), boxes), keys)
+    assert tube.span == (3, 10)
+    assert np.abs(tube.boxes - true)[3:11].max() < 3 / 192
+
+
+def test_flow_follows_a_swing_that_interpolation_would_miss():
+    (motion, true), keys = swinging_thing(), np.array([0, 12])
+    errors = (motion.fill(keys, true[keys]) - true) * (192, 128, 192, 128)
     assert np.abs(errors).max() < 4  # 24 by interpolation
     assert np.abs(errors[keys]).max() < 1e-9
 

@@ -165,11 +165,7 @@ class LinkedDetector(Grounder):
         with self.autocast():
             prediction = self.decode(self.fuse(frames, text), carry)
         (tube,) = read_tubes(prediction, [np.arange(len(keys))], [(1, 1)])
-        # A key frame speaks for the frames that are nearer to it than to the next.
-        borders = np.r_[0, (keys[:-1] + keys[1:]) // 2 + 1, keys[-1] + 1]
-        span = borders[tube.span[0]], borders[tube.span[1] + 1] - 1
-        boxes = motion.fill(keys, tube.boxes).clip(0, 1)
-        return Tube(span, np.arange(len(boxes)), boxes, tube.score)
+        return motion.spread(tube, keys)
 
 
 def _in_video(tube: Tube, ids: np.ndarray, shape: tuple[int, int]) -> Tube:

@@ -5,6 +5,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from heart_mm.structures import Tube
+
 FLOW_SIDE = 256  # the short side that flow is measured at
 FLOW_STEP = 4  # its pixels to one stored vector; the method resolves no finer
 MIN_SIDE = 32  # that the method accepts
@@ -45,6 +47,23 @@ class Motion:
             shift = np.median(self._flows[frame, frame + step][y, x], axis=1)
             trail.append(trail[-1] + np.tile(shift, 2))
         return np.stack(trail)
+
+    def spread(self, tube: Tube, keys: np.ndarray) -> Tube:
+        """From a tube on the frames `keys`, by their positions, to one on every frame.
+
+        The span reaches half-way to the key frames outside it, while its box is in the picture.
+        """
+        (first, last), boxes = tube.span, tube.boxes.copy()
+        for inside, outside in ((first, first - 1), (last, last + 1)):
+            if 0 <= outside < len(keys):  # its own box is another object's
+                boxes[outside] = self.carry(boxes[inside, None], keys[inside], keys[outside])[-1, 0]
+        track = self.fill(keys, boxes).clip(0, 1)
+
+        frames, borders = np.arange(len(track)), np.r_[-1, (keys[:-1] + keys[1:]) // 2, keys[-1]]
+        is_near = (frames > borders[first]) & (frames <= borders[last + 1])
+        is_seen = (track[:, 2:] > track[:, :2]).all(axis=1)
+        span = np.r_[frames[is_near & is_seen], keys[first], keys[last]]
+        return Tube((span.min(), span.max()), frames, track, tube.score)
 
     def fill(self, keys: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """A box on every frame, from the (len(keys), 4) boxes of the frames `keys`.
