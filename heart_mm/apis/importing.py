@@ -34,6 +34,8 @@ RELEASED_ARGS = {
     'nheads': 8,
 }
 
+Settings = tuple[dict[str, Any], list[dict[str, Any]], list[str]]  # model, pipeline, notes
+
 
 @dataclass
 class Imported:
@@ -111,12 +113,8 @@ def convert(
     names = {keys.rename(key): key for key in released.weights}
     wrong = [names.get(key, key) for key in misfits(own, weights)]
     _refuse(wrong, file, released.model, 'are missing, extra or of another shape')
-    return ModelFile(
-        {key: x.to(own[key].dtype) for key, x in weights.items()}, model, pipeline
-    ), notes
-
-
-Settings = tuple[dict[str, Any], list[dict[str, Any]], list[str]]  # model, pipeline, notes
+    weights = {key: x.to(own[key].dtype) for key, x in weights.items()}
+    return ModelFile(weights, model, pipeline), notes
 
 
 def _stcat(weights: Weights, resolution: int | None, text_encoder: str | None) -> Settings:

@@ -199,6 +199,9 @@ def test_training_reaches_every_parameter_and_stays_finite(model, batch, precisi
     sum(model.loss(output, TubeTargets.from_samples(batch[1], CPU)).values()).backward()
     assert output.prediction.boxes.dtype == torch.float32
     assert all(p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)
+    with torch.no_grad():
+        (tube,) = model.eval().predict(batch[0][3:], batch[1][3:])
+    assert np.isfinite(tube.boxes).all()
 
 
 def test_the_encoders_are_its_own_and_apart_and_leave_a_decoder(model):

@@ -38,7 +38,7 @@ class Grounder(BaseModel):
     """
 
     corner_range = (0.0, 1.0)  # what a tube's corners are clamped to, as shares of the frame
-    works_untrained = False  # whether `init_weights` alone gives a model that answers
+    works_untrained = False  # whether `init_weights` sets every weight, to a model that answers
     added_heads: tuple[str, ...] = ()  # modules that the released form of this model lacks
 
     def __init__(

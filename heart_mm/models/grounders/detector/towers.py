@@ -114,11 +114,11 @@ class Towers(nn.Module):
 
     def detect(self, cells: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
         """(F, N, 4) boxes and (F, N, L) logits, from (F, N, D) cells and (F, L, D) queries."""
-        offsets = self.detector.box_head(cells).float()
         head = self.detector.class_head
         # Not the head's own forward pass, which would scale a mean of queries to unit length.
         with torch.autocast(cells.device.type, enabled=False):
             cells, queries = cells.float(), queries[..., : head.dense0.out_features].float()
+            offsets = self.detector.box_head(cells)
             cosines = normalize(head.dense0(cells), dim=2) @ queries.mT
             logits = (cosines + head.logit_shift(cells)) * (head.elu(head.logit_scale(cells)) + 1)
         return (offsets + self.detector.box_bias).sigmoid(), logits
