@@ -25,7 +25,7 @@ test_dataloader = dict(batch_size=1, dataset=dict(pipeline=test_pipeline))
 
 optim_wrapper = dict(
     optimizer=dict(lr=1e-3),  # of the span's few weights and the discriminators
-    paramwise_cfg=dict(custom_keys=dict(_delete_=True, towers=dict(lr=1e-5))),
+    paramwise_cfg=dict(custom_keys=dict(_delete_=True, towers=dict(lr=2e-6))),
 )
 auto_scale_lr = dict(base_batch_size=1)
 train_cfg = dict(source=dict(steps=100), adaptation=dict(steps=50))
