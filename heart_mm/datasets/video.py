@@ -39,7 +39,8 @@ class Video:
             status = os.stat(path)
         except OSError as error:
             raise VideoError(f'{path}: {error.strerror}. Check the path.') from None
-        self._index = _read_index(self.path.absolute(), status.st_mtime_ns, status.st_size)
+        self.key = self.path.absolute(), status.st_mtime_ns, status.st_size  # changes with the file
+        self._index = _read_index(*self.key)
 
     def __len__(self) -> int:
         return self._index.frame_count

@@ -2,7 +2,7 @@
 train_pipeline = [
     dict(type='OpenVideo'),
     dict(type='SampleClip', num_frames=12, crop_prob=0.5),
-    dict(type='DecodeFrames'),
+    dict(type='DecodeFrames', cache_mb=500),
     dict(type='LoadTube'),
     dict(type='RandomFlipClip'),
     dict(type='RandomCropClip', short_sides=[96], side_range=(76, 96)),
@@ -20,7 +20,7 @@ test_pipeline = [
 
 _shapes = dict(type='ShapesDataset', data_root='{{$HEART_MM_DATA:data}}/shapes')
 _train = dict(_shapes, split='train', videos=600, pipeline=train_pipeline)
-_test = dict(_shapes, domain='target', test_mode=True, pipeline=test_pipeline)
+_test = dict(_shapes, domain='appearance', test_mode=True, pipeline=test_pipeline)
 _in_order = dict(type='DefaultSampler', shuffle=False, round_up=False)
 
 train_dataloader = dict(
@@ -29,7 +29,7 @@ train_dataloader = dict(
     dataset=dict(
         type='DomainPair',
         source=dict(_train, domain='source'),
-        target=dict(_train, domain='target'),
+        target=dict(_train, domain='appearance'),
     ),
 )
 val_dataloader = dict(

@@ -10,6 +10,7 @@ from heart_mm.errors import InputError
 from heart_mm.registry import TRANSFORMS
 
 Results = dict[str, Any]
+CACHED_FRAMES = 128
 
 
 @TRANSFORMS.register_module()
@@ -22,12 +23,28 @@ class OpenVideo:
 @TRANSFORMS.register_module()
 @dataclass
 class DecodeFrames:
-    """Decode the sampled frames. Sides over `max_side` shrink at once, to bound memory."""
+    """Decode the sampled frames. Sides over `max_side` shrink at once, to bound memory.
+
+    Args:
+        cache_mb: each process keeps whole short videos, decoded, until they fill this much.
+    """
 
     max_side: int | None = 1280
+    cache_mb: float = 0
+
+    def __post_init__(self) -> None:
+        self._cache: dict[Any, tuple[np.ndarray, tuple[int, int]]] = {}
+        self._room = self.cache_mb * 1e6
 
     def __call__(self, results: Results) -> Results:
-        frames, shape = results.pop('video_reader').read(results['frame_inds'], self.max_side)
+        video, wanted = results.pop('video_reader'), results['frame_inds']
+        if video.key not in self._cache and self._room > 0 and len(video) <= CACHED_FRAMES:
+            self._cache[video.key] = video.read(range(len(video)), self.max_side)
+            self._room -= self._cache[video.key][0].nbytes
+        if cached := self._cache.get(video.key):
+            frames, shape = cached[0][wanted], cached[1]
+        else:
+            frames, shape = video.read(wanted, self.max_side)
         return results | {'imgs': frames, 'original_shape': shape}
 
 
