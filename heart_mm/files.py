@@ -31,6 +31,23 @@ def read_json(path: PathLike) -> Any:
         ) from None
 
 
+def write_json(path: PathLike, value: Any) -> None:
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(value, indent=2) + '\n')
+
+
+def claim(folder: Path, settings: dict[str, Any]) -> None:
+    """Record a job's settings. Resuming under others would report the earlier run as the new one.
+
+    A folder in which nothing was saved is free for any job.
+    """
+    path = folder / 'settings.json'
+    is_used = path.exists() and any(folder.rglob('*.pth'))
+    if is_used and read_json(path) != json.loads(json.dumps(settings)):
+        raise InputError(f'{folder} holds a run with other settings. Give another --work-dir.')
+    write_json(path, settings)
+
+
 def require_other_file(out: PathLike, *inputs: PathLike | None) -> None:
     """Before any work: an output must not be a folder, or replace what it is made from."""
     path = Path(out)

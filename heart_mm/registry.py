@@ -49,6 +49,7 @@ MODELS = _child(roots.MODELS, 'models')
 METRICS = _child(roots.METRICS, 'evaluation.metrics')
 LOOPS = _child(roots.LOOPS, 'engine')
 HOOKS = _child(roots.HOOKS, 'engine')
+OPTIMIZERS = _child(roots.OPTIMIZERS, 'engine')
 OPTIM_WRAPPER_CONSTRUCTORS = _child(roots.OPTIM_WRAPPER_CONSTRUCTORS, 'engine')
 
 # The runner warns about every registry that the default scope lacks.
@@ -57,7 +58,7 @@ EVALUATOR = _child(roots.EVALUATOR)
 FUNCTIONS = _child(roots.FUNCTIONS)
 LOG_PROCESSORS = _child(roots.LOG_PROCESSORS)
 MODEL_WRAPPERS = _child(roots.MODEL_WRAPPERS)
-OPTIMIZERS = _child(roots.OPTIMIZERS)
+
 OPTIM_WRAPPERS = _child(roots.OPTIM_WRAPPERS)
 PARAM_SCHEDULERS = _child(roots.PARAM_SCHEDULERS)
 VISBACKENDS = _child(roots.VISBACKENDS)

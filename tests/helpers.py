@@ -13,7 +13,7 @@ from mmengine.structures import InstanceData
 from transformers import AutoModelForZeroShotObjectDetection, AutoTokenizer, OwlViTConfig
 
 from heart_mm.apis.configs import load_config
-from heart_mm.apis.runs import build_runner
+from heart_mm.apis.runs import NO_VALIDATION, build_runner
 from heart_mm.datasets.video import write_video
 from heart_mm.registry import MODELS
 from heart_mm.structures.data_sample import TubeDataSample
@@ -32,13 +32,17 @@ SHORT_RUN = {
     'train_cfg.source.steps': 4,
     'train_cfg.adaptation.steps': 6,
 }
-NO_VALIDATION = dict.fromkeys(['val_cfg', 'val_dataloader', 'val_evaluator'])
 
 
 def short_config(work_dir, options=None, name='heart/stcat_tiny'):
     quiet = {'randomness': {'seed': 0}, 'log_level': 'ERROR', 'default_hooks.logger.interval': 1}
-    cfg = load_config(name, SHORT_RUN | NO_VALIDATION | quiet | (options or {}), work_dir)
-    if cfg.model.pseudo_labels:
+    short = SHORT_RUN | NO_VALIDATION | quiet
+    if name.endswith('oracle'):
+        del short['train_dataloader.dataset.target.videos']
+    if name.endswith(('oracle', 'few_labels')):
+        short['train_dataloader.dataset.labelled_target.videos'] = 2
+    cfg = load_config(name, short | (options or {}), work_dir)
+    if (cfg.model.pseudo_labels or {}).get('tau'):
         cfg.model.pseudo_labels.tau = 0.0  # a teacher this young is sure of nothing
     return cfg
 

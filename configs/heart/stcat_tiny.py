@@ -17,7 +17,7 @@ model = dict(
         decoder_layers=2,
         dropout=0.0,
         head_dropout=0.0,
-        loss=dict(weights=dict(boundary=2.0, cell_attention=2.0), sigma=1.0),
+        loss=dict(weights=dict(l1=20.0, giou=0.0, boundary=2.0, cell_attention=2.0), sigma=1.0),
         precision='float32',
     ),
     # Set on the validation split. At 0.6 this confident model keeps every label.
@@ -27,7 +27,7 @@ model = dict(
 )
 
 optim_wrapper = dict(
-    optimizer=dict(type='AdamW', lr=1.5e-3, weight_decay=1e-4, fused=True),
+    optimizer=dict(type='Muon', lr=8e-3, weight_decay=1e-4),
     clip_grad=dict(max_norm=1.0, error_if_nonfinite=True),
 )
 train_cfg = dict(
@@ -40,10 +40,14 @@ train_cfg = dict(
             dict(type='CosineAnnealingLR', by_epoch=False, eta_min_ratio=0.1),
         ],
     ),
-    adaptation=dict(steps=500, optim_wrapper=dict(optimizer=dict(lr=3e-4))),
+    adaptation=dict(
+        steps=500,
+        optim_wrapper=dict(optimizer=dict(lr=3e-3)),
+        param_scheduler=[dict(type='CosineAnnealingLR', by_epoch=False, eta_min_ratio=0.05)],
+    ),
 )
 custom_hooks = [
-    dict(type='EMATeacherHook', alpha=0.99, source_alpha=0.99),
+    dict(type='EMATeacherHook', alpha=0.98, source_alpha=0.99),
     dict(type='MaskedRetrainingHook', resets=1),
 ]
 default_hooks = dict(checkpoint=dict(interval=250))

@@ -3,7 +3,7 @@ _base_ = 'stcat_i2o.py'
 
 model = dict(
     grounder=dict(type='TubeDETR', stride=2, loss=dict(weights=dict(giou=2.0), sigma=1.0)),
-    # At the weight that suits STCAT, the tiny TubeDETR loses its timing: see docs/results.md.
+    # At the weight that suits STCAT, the tiny TubeDETR loses its timing: see docs/method.md.
     gba=dict(weight=1.0),
 )
 

@@ -3,7 +3,7 @@ _base_ = 'stcat_tiny.py'
 
 model = dict(
     # Two passes keep a test clip as short as a training clip: it knows no other time codes.
-    grounder=dict(type='TubeDETR', stride=2, passes=2, loss=dict(weights=dict(giou=2.0))),
+    grounder=dict(type='TubeDETR', stride=2, passes=2),
     # Set on the validation split. Here GBA and AFA's upper levels read the features that also
     # find the span, and at the paper's weights they erase the timing.
     gba=dict(weight=1.0),

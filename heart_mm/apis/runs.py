@@ -20,6 +20,8 @@ from heart_mm.files import PathLike, require_other_file
 from heart_mm.models.model_file import is_model_file
 from heart_mm.registry import DATASETS
 
+NO_VALIDATION = dict.fromkeys(('val_cfg', 'val_dataloader', 'val_evaluator'))
+
 _run_numbers = itertools.count(1)
 
 
@@ -44,6 +46,12 @@ def train(cfg: Config, resume: bool | PathLike = False) -> Runner:
     runner = build_runner(cfg)
     runner.train()
     return runner
+
+
+def train_with_progress(cfg: Config, labels: dict[str, str]) -> None:
+    """Train, or go on training, with a bar for each stage that `labels` names."""
+    cfg.custom_hooks = [*cfg.custom_hooks, {'type': 'ProgressHook', 'labels': labels}]
+    train(cfg, resume=True)
 
 
 def test(
@@ -76,8 +84,7 @@ def test(
     if dump is not None:
         check_tube_file_name(dump)
         require_other_file(dump, dataset.ann_file, checkpoint)
-        records = (dataset.get_data_info(i)['record'] for i in range(len(dataset)))
-        has_answers = any(record.answer for record in records)
+        has_answers = any(record.answer for record in dataset.records())
         cfg.test_evaluator = [{'type': 'DumpTubes', 'path': str(dump)}, *metrics * has_answers]
     return table_rows(build_runner(cfg).test())
 
@@ -96,7 +103,7 @@ def require_data(cfg: Config, loaders: Iterable[str]) -> list[Any]:
         dataset = cfg[loader].dataset
         parts = [dataset]
         if dataset.type == 'DomainPair':
-            parts = list(DomainPair.parts(dataset.source, dataset.get('target')).values())
+            parts = list(DomainPair.parts(dataset).values())
         for part in parts:
             try:
                 with DefaultScope.overwrite_default_scope(cfg.get('default_scope')):

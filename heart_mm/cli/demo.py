@@ -5,6 +5,7 @@ import io
 from contextlib import redirect_stdout
 
 from heart_mm.cli.options import add_cfg_options
+from heart_mm.evaluation.health import format_health
 from heart_mm.evaluation.scores import format_table
 
 
@@ -22,8 +23,9 @@ def run(args: argparse.Namespace) -> None:
     rows = {
         'whole-clip answer': results['whole_clip'],
         'source only': results['source_only'],
-        'HEART': results['adapted'],
+        'adapted': results['adapted'],
     }
+    print(f'\nWithout labels:\n\n{format_health(results["health"])}')
     print(f'\nOn the target domain of the generated benchmark:\n\n{format_table(rows)}\n')
     at_home, away = (results[name]['m_vIoU'] for name in ('source_at_home', 'source_model'))
     print(

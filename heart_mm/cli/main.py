@@ -3,11 +3,12 @@ import sys
 from collections.abc import Sequence
 
 from heart_mm import __version__
-from heart_mm.cli import demo, evaluate, export, ground, import_weights, test, train
+from heart_mm.cli import adapt, demo, evaluate, export, ground, import_weights, test, train
 from heart_mm.errors import InputError
 
 COMMANDS = {
     'demo': demo,
+    'adapt': adapt,
     'ground': ground,
     'train': train,
     'test': test,

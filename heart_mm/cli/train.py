@@ -31,14 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     cfg = config_from(args)
-    from heart_mm.apis.runs import train
+    from heart_mm.apis.runs import NO_VALIDATION, train
 
     if args.source_checkpoint:
         cfg.train_cfg.source_checkpoint = args.source_checkpoint
     if args.amp:
         cfg.model.get('grounder', cfg.model).precision = 'auto'
     if args.no_validate:
-        cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
+        cfg.merge_from_dict(NO_VALIDATION)
     if args.auto_scale_lr:
         cfg.merge_from_dict({'auto_scale_lr.enable': True})
     flags = {name: True for name in ('diff_rank_seed', 'deterministic') if getattr(args, name)}

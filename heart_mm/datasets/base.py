@@ -53,6 +53,9 @@ class RecordDataset(BaseDataset):
             )
         return [{'record': record} for record in records]
 
+    def records(self) -> list[Record]:
+        return [self.get_data_info(index)['record'] for index in range(len(self))]
+
     def prepare_data(self, idx: int) -> dict[str, Any]:
         record: Record = self.get_data_info(idx)['record']
         tube = record.tube()

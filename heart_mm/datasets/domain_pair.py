@@ -1,13 +1,17 @@
 import random
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, Subset
 
+from heart_mm.datasets.base import RecordDataset
+from heart_mm.datasets.glossary import Glossary
 from heart_mm.registry import DATASETS
+from heart_mm.structures.data_sample import DOMAINS, LABELLED_TARGET, SOURCE, TARGET
 
 
 class Draw(NamedTuple):
@@ -20,26 +24,69 @@ class Draw(NamedTuple):
 
 @DATASETS.register_module()
 class DomainPair(Dataset):
-    """A labelled source and a target that is always read without labels, indexed by `Draw`."""
+    """The training data of each domain, indexed by `Draw`.
 
-    def __init__(self, source: dict[str, Any], target: dict[str, Any] | None = None) -> None:
-        parts = self.parts(source, target)
+    Args:
+        source: labelled. None adapts a model without its source data.
+        target: always read without labels.
+        labelled_target: target clips whose labels do train the model.
+        held_out: about this many samples of the target never train, so that they can judge the
+            result. They are whole videos, and at most a quarter of them.
+        glossary: the teacher reads target sentences with a `Glossary`, if there is a source.
+    """
+
+    def __init__(
+        self,
+        source: dict[str, Any] | None = None,
+        target: dict[str, Any] | None = None,
+        labelled_target: dict[str, Any] | None = None,
+        held_out: int = 0,
+        glossary: bool = False,
+    ) -> None:
+        parts = self.parts({SOURCE: source, TARGET: target, LABELLED_TARGET: labelled_target})
         self.domains = {domain: DATASETS.build(cfg) for domain, cfg in parts.items()}
+        self.glossary = None
+        if glossary and {SOURCE, TARGET} <= self.domains.keys():
+            records = (self.domains[domain].records() for domain in (SOURCE, TARGET))
+            self.glossary = Glossary(*([record.query for record in part] for part in records))
+        self.held_out = None
+        if held_out and TARGET in self.domains:
+            whole = self.domains[TARGET]
+            held = _whole_videos(whole, held_out)
+            self.held_out = Subset(whole, held)
+            self.domains[TARGET] = Subset(whole, sorted(set(range(len(whole))) - set(held)))
 
     @staticmethod
-    def parts(source: dict[str, Any], target: dict[str, Any] | None) -> dict[str, dict[str, Any]]:
-        """The config of each domain's dataset."""
-        return {'source': source} | ({'target': {**target, 'labelled': False}} if target else {})
+    def parts(cfg: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """The config of each domain's dataset, from this one's."""
+        changes = {TARGET: {'labelled': False}}
+        return {name: {**cfg[name], **changes.get(name, {})} for name in DOMAINS if cfg.get(name)}
 
     def __getitem__(self, draw: Draw) -> dict[str, Any]:
-        with _seeded(draw.seed):
+        with seeded(draw.seed):
             item = self.domains[draw.domain][draw.sample]
-        item['data_samples'].set_metainfo({'domain': draw.domain})
+        sample = item['data_samples']
+        sample.set_metainfo({'domain': draw.domain})
+        if draw.domain == TARGET and self.glossary:
+            sample.set_metainfo({'teacher_query': self.glossary.explain(sample.query)})
         return item
 
 
+def _whole_videos(dataset: RecordDataset, count: int) -> list[int]:
+    """The samples of videos from all over the dataset, the same in every run."""
+    by_video = defaultdict(list)
+    for index, record in enumerate(dataset.records()):
+        by_video[record.video].append(index)
+    videos = list(by_video.values())
+    samples: list[int] = []
+    for position in np.random.default_rng(0).permutation(len(videos))[: len(videos) // 4]:
+        if len(samples) < count:
+            samples += videos[position]
+    return samples
+
+
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int) -> Iterator[None]:
     """Seed every generator that a transform may use, and leave no trace on them."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     with torch.random.fork_rng(devices=[]):

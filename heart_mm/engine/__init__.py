@@ -2,16 +2,20 @@
 
 from heart_mm.engine.hooks.checkpoint import LastCheckpointHook
 from heart_mm.engine.hooks.ema_teacher import EMATeacherHook
+from heart_mm.engine.hooks.health import HealthHook
 from heart_mm.engine.hooks.masked_retraining import MaskedRetrainingHook
 from heart_mm.engine.hooks.progress import ProgressHook
 from heart_mm.engine.loop import TwoStageLoop
+from heart_mm.engine.muon import Muon
 from heart_mm.engine.optim import GroupedOptimWrapperConstructor
 
 __all__ = [
     'EMATeacherHook',
     'GroupedOptimWrapperConstructor',
+    'HealthHook',
     'LastCheckpointHook',
     'MaskedRetrainingHook',
+    'Muon',
     'ProgressHook',
     'TwoStageLoop',
 ]

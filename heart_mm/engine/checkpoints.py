@@ -16,7 +16,7 @@ from heart_mm.models.adaptation.teacher_student import evaluated_weights
 from heart_mm.models.model_file import FORMAT_KEY, ModelFile, is_model_file
 
 FORMAT = 1
-LAST, SOURCE = 'last.pth', 'source.pth'
+LAST, SOURCE, CHOSEN = 'last.pth', 'source.pth', 'chosen.pth'
 
 
 @register_backend('heart_mm_atomic')
@@ -72,6 +72,10 @@ def write_grounder_weights(path: PathLike, weights: dict[str, Tensor], **meta: A
     state_dict = {key: value.cpu() for key, value in weights.items()}
     with replacing(path) as partial:
         torch.save({'meta': {FORMAT_KEY: FORMAT, **meta}, 'state_dict': state_dict}, partial)
+
+
+def candidate_path(work_dir: PathLike, name: str) -> Path:
+    return Path(work_dir, 'candidates', f'{name}.pth')
 
 
 def require_no_earlier_run(work_dir: PathLike, trains_source: bool) -> None:

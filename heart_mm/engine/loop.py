@@ -44,6 +44,7 @@ class TwoStageLoop(BaseLoop):
         step_size: samples from each domain in a step, over all processes. Gradients accumulate
             until it is reached. By default, one batch from each process.
         val_interval: steps between validations, besides the one at the end of each stage.
+        source_free: adaptation draws nothing from the source, as when there is none.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class TwoStageLoop(BaseLoop):
         step_size: int | None = None,
         val_interval: int | None = None,
         head_fitting: dict[str, Any] | None = None,
+        source_free: bool = False,
     ) -> None:
         self.model: TeacherStudent = (
             runner.model.module if is_model_wrapper(runner.model) else runner.model
@@ -71,16 +73,18 @@ class TwoStageLoop(BaseLoop):
         step_size = self._set_accumulation(step_size, batch_size * runner.world_size)
         dataset = DATASETS.build(loader.pop('dataset'))
         sizes = {domain: len(part) for domain, part in dataset.domains.items()}
-        target_size = sizes.get('target', sizes['source'])
-        self.source = Stage.from_cfg('source', sizes['source'] / step_size, source)
-        self.adaptation = Stage.from_cfg('adaptation', target_size / step_size, adaptation)
+        self._domains = self._adaptation_domains(sizes, source_free)
+        source_size = sizes.get('source', 0)
+        epoch_size = sizes.get('target', sizes.get('labelled_target', source_size))
+        self.source = Stage.from_cfg('source', source_size / step_size, source)
+        self.adaptation = Stage.from_cfg('adaptation', epoch_size / step_size, adaptation)
         if self.model.uses_target and self.adaptation.length and 'target' not in sizes:
             raise InputError('Adaptation needs a target. Set train_dataloader.dataset.target.')
         self._held: list[torch.nn.Parameter] = []  # frozen while a head is fitted
         fitting = Stage.from_cfg(
             'head_fitting', self.source.steps_per_epoch, HEAD_FITTING | (head_fitting or {})
         )
-        self._start_from(source_checkpoint, fitting)
+        self._start_from(source_checkpoint, fitting, has_source='source' in sizes)
         if not runner._resume:
             require_no_earlier_run(runner.work_dir, trains_source=self.source.length > 0)
         if runner._load_from:
@@ -123,10 +127,9 @@ class TwoStageLoop(BaseLoop):
         runner = self.runner
         if not self._has_optimiser:
             self.enter(self.stage)
-        domains = ['source', 'target'] if self.model.uses_target else ['source']
         phases = [
             Phase('source', self.source.length, ['source']),
-            Phase('adaptation', self.adaptation.length, domains),
+            Phase('adaptation', self.adaptation.length, self._domains),
         ]
         self.sampler.plan(phases, runner.seed, self._iter)  # resuming restores the seed too
         batches = iter(self.dataloader)
@@ -170,7 +173,9 @@ class TwoStageLoop(BaseLoop):
         torch.manual_seed(derive_seed(runner.seed, self.stage.name, self.stage_step, runner.rank))
         runner.call_hook('before_train_iter', batch_idx=self._iter, data_batch=parts[-1])
         logs = [runner.model.train_step(part, runner.optim_wrapper) for part in parts]
-        outputs = {key: sum(log[key].detach() for log in logs) / len(logs) for key in logs[0]}
+        values = torch.stack([log[key].detach().float() for log in logs for key in logs[0]])
+        means = values.view(len(logs), -1).mean(dim=0).cpu()  # one wait for the device, not many
+        outputs = dict(zip(logs[0], means, strict=True))
         runner.call_hook(
             'after_train_iter', batch_idx=self._iter, data_batch=parts[-1], outputs=outputs
         )
@@ -182,29 +187,49 @@ class TwoStageLoop(BaseLoop):
         write_grounder_weights(path, weights, cfg=self.runner.cfg.pretty_text)
         self.runner.logger.info(f'The source stage is done. Its model is {path}')
         self.model.start_from(weights)
+        history = self.runner.message_hub.log_scalars
+        for name in [name for name in history if name.startswith('train/loss_')]:
+            del history[name]  # or the log would repeat a term that adaptation does not have
         self.enter(self.adaptation)
 
-    def _start_from(self, source_checkpoint: str | None, fitting: Stage) -> None:
+    def _start_from(self, source_checkpoint: str | None, fitting: Stage, has_source: bool) -> None:
         if source_checkpoint is not None:
             student, weights = self.model.student, read_grounder_weights(source_checkpoint)
             heads = student.missing_heads(weights)
             require_fit(student.state_dict(), weights | heads, source_checkpoint)
             self.model.start_from(weights | heads)
             self.source.steps = 0
-            if heads and fitting.length <= 0:
+            if heads and (fitting.length <= 0 or not has_source):
                 raise InputError(
                     f'{source_checkpoint} lacks {min(heads)}, which must not be used untrained. '
-                    'Give train_cfg.head_fitting some steps.'
+                    'Give it a labelled source, and train_cfg.head_fitting some steps.'
                 )
             if heads:
                 self.source = fitting
                 named = student.named_parameters()
                 self._held = [p for key, p in named if p.requires_grad and key not in heads]
+        elif not has_source:
+            if not self.model.student.works_untrained:
+                raise InputError(
+                    'With no source data there is no model to adapt. '
+                    'Give a labelled source, or a model that was trained on one.'
+                )
+            self.source.steps = 0
         elif self.source.length <= 0:
             raise InputError(
                 'The source stage has no steps, so adaptation would start from untrained weights. '
                 'Give train_cfg.source some, or set train_cfg.source_checkpoint.'
             )
+
+    def _adaptation_domains(self, sizes: dict[str, int], source_free: bool) -> list[str]:
+        unused = {'source': source_free, 'target': not self.model.uses_target}
+        domains = [domain for domain in sizes if not unused.get(domain)]
+        if 'source' not in domains and (self.model.alignment or not domains):
+            raise InputError(
+                'Without the source, only labels and pseudo labels can train. Set model.afa, '
+                'model.gba, model.mdd and model.cst to None, and keep model.pseudo_labels.'
+            )
+        return domains
 
     def _set_accumulation(self, step_size: int | None, batch_size: int) -> int:
         """Settle how many batches of `batch_size`, over all processes, make a step."""

@@ -4,7 +4,9 @@ Shapes: B clips, T frames (padded), F real frames of the batch, N feature cells,
 D channels, K decoder layers. A mask is true on what is real.
 """
 
+from heart_mm.models.adaptation.agreement import AgreementLabeller
 from heart_mm.models.adaptation.pseudo_labels import PseudoLabelRefiner
+from heart_mm.models.adaptation.student_view import StudentView
 from heart_mm.models.adaptation.teacher_student import TeacherStudent
 from heart_mm.models.adaptation.temporal_shift import TemporalShift
 from heart_mm.models.grounders.base import Grounder
@@ -16,23 +18,29 @@ from heart_mm.models.grounders.tubedetr import TubeDETR
 from heart_mm.models.layers.backbones import FrozenNormResNet, SmallConvNet
 from heart_mm.models.layers.text import TransformerTextEncoder, WordEncoder
 from heart_mm.models.losses.afa import AFALoss
+from heart_mm.models.losses.cst import CSTLoss
 from heart_mm.models.losses.gba import GBALoss
+from heart_mm.models.losses.mdd import MDDLoss
 from heart_mm.models.losses.tube import TubeLoss
 from heart_mm.models.preprocessor import ClipPreprocessor, RawClipPreprocessor
 
 __all__ = [
     'STCAT',
     'AFALoss',
+    'AgreementLabeller',
+    'CSTLoss',
     'ClipPreprocessor',
     'FrozenNormResNet',
     'GBALoss',
     'Grounder',
     'LinkedDetector',
     'Linker',
+    'MDDLoss',
     'Matcher',
     'PseudoLabelRefiner',
     'RawClipPreprocessor',
     'SmallConvNet',
+    'StudentView',
     'TeacherStudent',
     'TemporalShift',
     'TransformerTextEncoder',

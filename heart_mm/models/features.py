@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from heart_mm.structures.frames import FrameLayout
+from heart_mm.structures.targets import TubeTargets
 
 
 class Tokens(NamedTuple):
@@ -108,3 +109,10 @@ class GrounderOutput:
             'video': Tokens(self.fused.video_token, frame_mask[:, 0]),
             'decoder': Tokens(self.prediction.states, frame_mask),
         }[level]
+
+
+class Lesson(NamedTuple):
+    """The student's output on one domain's clips, and their true or pseudo tubes as it saw them."""
+
+    output: GrounderOutput
+    tubes: TubeTargets | None

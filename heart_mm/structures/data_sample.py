@@ -1,5 +1,7 @@
 from mmengine.structures import BaseDataElement
 
+SOURCE, TARGET, LABELLED_TARGET = DOMAINS = 'source', 'target', 'labelled_target'
+
 
 class TubeDataSample(BaseDataElement):
     """One clip and sentence on its way through the runner.
@@ -11,7 +13,8 @@ class TubeDataSample(BaseDataElement):
         segment: the frames that were searched.
         ori_shape: height and width that tubes are measured in.
         fps: the record's frame rate, or else the video's.
-        domain: 'source' or 'target', in the two-stage loop.
+        domain: one of `DOMAINS`, in the two-stage loop.
+        teacher_query: what a teacher reads, if that is not `query`.
 
     Data:
         gt_instances: in training, one entry for each sampled frame: `bboxes` (cx, cy, w, h as

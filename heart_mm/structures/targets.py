@@ -5,6 +5,7 @@ from typing import Self
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+from torchvision.ops import box_convert
 
 from heart_mm.structures.data_sample import TubeDataSample
 
@@ -26,6 +27,31 @@ class TubeTargets:
         weights = pad_sequence([label.visible.float() for label in labels], batch_first=True)
         kept = torch.ones(len(samples), dtype=torch.bool)
         return cls(*(part.to(device, non_blocking=True) for part in (spans, boxes, weights, kept)))
+
+    def shares(self, frame_mask: Tensor) -> Tensor:
+        """(B,): how much of its clip each span covers."""
+        return (self.spans[:, 1] - self.spans[:, 0] + 1) / frame_mask.sum(dim=1)
+
+    def hulls(self) -> Tensor:
+        """(B, 4): x1, y1, x2, y2 around each tube, within the picture. With no box, all of it."""
+        corners = box_convert(self.boxes, 'cxcywh', 'xyxy').clamp(0, 1)
+        has_box = self.box_weights[..., None] > 0
+        counts = has_box | ~has_box.any(dim=1, keepdim=True)
+        low, high = (
+            (corners[..., :2] * has_box).where(counts, 1),
+            corners[..., 2:].where(has_box, 1),
+        )
+        return torch.cat([low.amin(dim=1), high.where(counts, 0).amax(dim=1)], dim=1)
+
+    def overlap(self, other: Self) -> Tensor:
+        """(B,) vIoU with other tubes on the same frames."""
+        own, others = (box_convert(x.boxes, 'cxcywh', 'xyxy') for x in (self, other))
+        sides = own[..., 2:].minimum(others[..., 2:]) - own[..., :2].maximum(others[..., :2])
+        shared = sides.clamp(min=0).prod(dim=2)
+        areas = self.boxes[..., 2:].prod(dim=2) + other.boxes[..., 2:].prod(dim=2)
+        ious = shared / (areas - shared).clamp(min=1e-12)
+        here, there = (span_mask(x.spans, ious.shape[1]) for x in (self, other))
+        return (ious * (here & there)).sum(dim=1) / (here | there).sum(dim=1)
 
 
 def span_mask(spans: Tensor, length: int) -> Tensor:

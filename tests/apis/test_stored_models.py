@@ -43,7 +43,7 @@ def test_every_way_to_use_a_model_gives_the_same_tubes(run, tmp_path, data_root)
     other_model = short_config(tmp_path, name='heart/stcat_tiny')
     assert runs.test(other_model, exported)['all'] == pytest.approx(scores['all'])
 
-    queries = shapes.generate(data_root / 'shapes', 'target', 'test', 2)
+    queries = shapes.generate(data_root / 'shapes', 'appearance', 'test', 2)
     dumped = read_tube_file(tmp_path / 'found.jsonl')
     for weights in (exported, folder / 'last.pth'):
         found = TubeInferencer(weights=weights)(queries, return_datasamples=True)['predictions']

@@ -61,7 +61,7 @@ def test_upstreams_test_ours_and_evaluate_agree(trained, tmp_path, data_root):
 
     tool = REPO / 'tools/test.py'
     ours = run(sys.executable, tool, TINY, model, '--work-dir', tmp_path, '--dump', dump, *options)
-    scores = evaluate(shapes.generate(data_root / 'shapes', 'target', 'test', 2), dump)
+    scores = evaluate(shapes.generate(data_root / 'shapes', 'appearance', 'test', 2), dump)
     assert scores['m_tIoU'] > 0
     for name in ('m_tIoU', 'm_vIoU', 'samples'):
         assert scores[name] == pytest.approx(upstream[f'paper/{name}'])
@@ -159,7 +159,7 @@ def test_the_demo_at_small_size(tmp_path):
     assert list(tmp_path.iterdir()) == [folder]
 
     results = json.loads((folder / 'results.json').read_text())
-    (truth,) = folder.glob('data/*target-test*/tubes.jsonl')
+    (truth,) = folder.glob('data/*appearance-test*/tubes.jsonl')
     for name, label in (('source_only', 'source only'), ('adapted', 'HEART')):
         scores = evaluate(truth, folder / f'{name}.jsonl')
         assert results[name]['m_vIoU'] == pytest.approx(scores['m_vIoU'])

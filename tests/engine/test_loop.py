@@ -55,9 +55,7 @@ def part(weights, prefix):
 def test_each_stage_has_its_own_terms_optimiser_and_schedule(trace):
     logs = logged_scalars(trace.work_dir)
     assert ['loss_gba' in log for log in logs] == [False] * SOURCE_STEPS + [True] * ADAPTATION_STEPS
-    assert {'loss_afa_video', 'afa_accuracy_text', 'loss_unsup_giou', 'pseudo_span'} < logs[
-        -1
-    ].keys()
+    assert {'loss_afa_video', 'afa_accuracy_text', 'loss_unsup_l1', 'pseudo_span'} < logs[-1].keys()
     rates = [log['lr'] for log in logs]
     assert rates[0] == pytest.approx(1.5e-3 / 2)  # the first step is already in warm-up
     assert rates[SOURCE_STEPS:] == [3e-4] * ADAPTATION_STEPS
@@ -128,7 +126,7 @@ def test_the_seed_reaches_the_order_of_samples(trace, tmp_path):
 
 
 def test_changing_every_target_label_changes_no_weight(tmp_path, data_root):
-    original = shapes.generate(data_root / 'shapes', 'target', 'train', 2)
+    original = shapes.generate(data_root / 'shapes', 'appearance', 'train', 2)
     rows = [json.loads(line) for line in original.read_text().splitlines()]
     rows = [row | {'video': str(original.parent / row['video'])} for row in rows]
     wrong = [row | {'span': [0, 1], 'boxes': {'0': [0, 0, 5, 5], '1': None}} for row in rows]

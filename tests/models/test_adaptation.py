@@ -5,6 +5,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from heart_mm.errors import InputError
 from heart_mm.models import AFALoss, TemporalShift
 from heart_mm.models.adaptation.teacher_student import DomainBatch
+from heart_mm.models.features import Lesson
 from heart_mm.registry import MODELS
 from tests.helpers import changed, random_sample, snapshot, tiny_grounder, tiny_model_cfg
 
@@ -47,7 +48,7 @@ def gradients(loss, module):
 def test_only_the_encoders_below_a_discriminator_get_its_gradient_and_reversed(batch, level):
     model, afa, (inputs, samples) = tiny_grounder(), AFALoss(64, reversal=0.5), batch
     source, target = model(inputs[:2], samples[:2]), model(inputs[2:], samples[2:])
-    results = afa(source, target)
+    results = afa(Lesson(source, None), Lesson(target, None))
 
     plain = accuracy = 0
     for output, label in ((source, 1.0), (target, 0.0)):
@@ -122,8 +123,8 @@ def test_the_weights_of_the_total_loss(batch):
 
     paper, other = terms(), terms(unsup_weight=0.5, gba=dict(type='GBALoss', weight=1.0))
     torch.testing.assert_close(paper['loss_gba'], 100 * other['loss_gba'])
-    torch.testing.assert_close(paper['loss_unsup_giou'], 2 * other['loss_unsup_giou'])
-    assert paper['loss_giou'] == other['loss_giou']
+    torch.testing.assert_close(paper['loss_unsup_l1'], 2 * other['loss_unsup_l1'])
+    assert paper['loss_l1'] == other['loss_l1']
 
 
 def test_a_step_in_bfloat16_stays_close_to_float32(batch):
@@ -147,7 +148,7 @@ def test_a_step_in_bfloat16_stays_close_to_float32(batch):
 
 def test_a_batch_that_keeps_nothing_has_a_zero_loss(batch):
     results = heart(pseudo_labels=dict(type='PseudoLabelRefiner', tau=1.0))(*batch, mode='loss')
-    assert [float(v.detach()) for k, v in results.items() if 'unsup' in k] == [0] * 6
+    assert [float(v.detach()) for k, v in results.items() if 'unsup' in k] == [0] * 5
     assert results['pseudo_kept'] == 0
 
 

@@ -2,7 +2,7 @@
 train_pipeline = [
     dict(type='OpenVideo'),
     dict(type='SampleClip', num_frames=12, crop_prob=0.5),
-    dict(type='DecodeFrames', cache_mb=500),
+    dict(type='DecodeFrames', max_side=48, cache_mb=500),
     dict(type='LoadTube'),
     dict(type='RandomFlipClip'),
     dict(type='RandomCropClip', short_sides=[96], side_range=(76, 96)),
@@ -13,7 +13,7 @@ train_pipeline = [
 test_pipeline = [
     dict(type='OpenVideo'),
     dict(type='SampleClip', num_frames=24),
-    dict(type='DecodeFrames'),
+    dict(type='DecodeFrames', max_side=48),
     dict(type='ResizeClip', shape=(48, 48)),
     dict(type='PackTubeInputs'),
 ]

@@ -8,7 +8,7 @@ model = dict(
         tau=0.6,
         second_span=True,
         tau_iou=0.5,
-        tau_act=0.9,  # at 0.6, pseudo spans creep: see docs/results.md
+        tau_act=0.9,  # at 0.6, pseudo spans creep: see docs/method.md
         contrast_span=True,
         weigh_frames=True,
     ),

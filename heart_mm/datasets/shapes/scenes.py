@@ -37,7 +37,7 @@ def draw_shapes(rng: np.random.Generator, domain: Domain) -> list[Shape]:
         span, lit = (first, first + length - 1), np.zeros(FRAMES, dtype=bool)
         lit[first : first + length] = True
         if domain.pause[1]:
-            pause = min(rng.integers(*domain.pause, endpoint=True), length - 2 * BURST)
+            pause = min(int(rng.integers(*domain.pause, endpoint=True)), length - 2 * BURST)
             dark = first + rng.integers(BURST, length - BURST - pause, endpoint=True)
             lit[dark : dark + pause] = False
         shapes.append(Shape(str(colour), form, boxes[:, index], span, lit))

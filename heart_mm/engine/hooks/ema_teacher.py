@@ -14,17 +14,19 @@ class EMATeacherHook(Hook):
     `alpha` weighs the teacher: it is 1 minus the `momentum` of MMEngine and MMDetection.
 
     Args:
-        alpha: in adaptation.
+        alpha: in adaptation. With None the teacher stays as it is, and the student is scored.
         source_alpha: in the source stage, where the teacher is the base model's own average. It
             starts low and rises to this, so that a short stage does not keep its random start.
     """
 
-    def __init__(self, alpha: float, source_alpha: float = 0.0) -> None:
-        if not (0 <= alpha <= 1 and 0 <= source_alpha <= 1):
+    def __init__(self, alpha: float | None, source_alpha: float = 0.0) -> None:
+        if not (0 <= (alpha or 0) <= 1 and 0 <= source_alpha <= 1):
             raise InputError('The alphas of EMATeacherHook lie between 0 and 1, such as 0.9996.')
         self.alpha, self.source_alpha = alpha, source_alpha
 
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         loop = runner.train_loop
         rising = loop.stage_step / (loop.stage_step + 10)
-        loop.model.update_teacher(self.alpha if loop.adapting else min(self.source_alpha, rising))
+        alpha = self.alpha if loop.adapting else min(self.source_alpha, rising)
+        if alpha is not None:
+            loop.model.update_teacher(alpha)

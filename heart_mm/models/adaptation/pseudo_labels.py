@@ -3,12 +3,14 @@
 Every (B, T, T) tensor here holds one value for each span, indexed by its start and its end.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from heart_mm.models.features import Prediction
+from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.spans import best_span, span_scores
 from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets, span_mask
@@ -33,6 +35,11 @@ class PseudoLabelRefiner:
     tau_act: float = 0.9
     contrast_span: bool = True
     weigh_frames: bool = True
+
+    def label(
+        self, teacher: Grounder, clips: Sequence[Tensor], sentences: Sequence[str]
+    ) -> TubeTargets:
+        return self(teacher.run(clips, sentences).prediction)
 
     def __call__(self, prediction: Prediction) -> TubeTargets:
         real = prediction.frame_mask

@@ -5,11 +5,13 @@ import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
+from heart_mm.models.features import Lesson
 from heart_mm.models.grounders.base import Grounder
+from heart_mm.models.grounders.spans import read_targets
 from heart_mm.models.weights import require_fit
 from heart_mm.registry import MODELS
-from heart_mm.structures.data_sample import TubeDataSample
-from heart_mm.structures.targets import TubeTargets, span_mask
+from heart_mm.structures.data_sample import DOMAINS, TubeDataSample
+from heart_mm.structures.targets import TubeTargets
 from heart_mm.structures.views import Views
 
 
@@ -44,14 +46,15 @@ class TeacherStudent(BaseModel):
     """Two copies of a base model: a student that trains, and a teacher that labels the target.
 
     In the source stage only the supervised loss applies. In adaptation so does every part that is
-    not None. With all four, this is HEART.
+    not None. With the first four, this is HEART.
 
     Args:
         grounder: the base model.
         pseudo_labels: turns the teacher's predictions into targets for the student.
         temporal_shift: perturbs the student's frame features.
-        afa, gba: the alignment losses.
+        afa, gba, mdd, cst: losses between the two domains.
         unsup_weight: of the loss on pseudo labels.
+        student_view: changes every clip that has a tube, and the tube with it, in both stages.
     """
 
     teacher_is_current: Tensor
@@ -64,6 +67,9 @@ class TeacherStudent(BaseModel):
         afa: dict[str, Any] | None = None,
         gba: dict[str, Any] | None = None,
         unsup_weight: float = 1.0,
+        student_view: dict[str, Any] | None = None,
+        mdd: dict[str, Any] | None = None,
+        cst: dict[str, Any] | None = None,
     ) -> None:
         student: Grounder = MODELS.build(grounder)
         super().__init__(student.data_preprocessor)
@@ -71,11 +77,13 @@ class TeacherStudent(BaseModel):
         self.teacher = copy.deepcopy(student).requires_grad_(False).eval()
         self.pseudo_labels = MODELS.build(pseudo_labels) if pseudo_labels else None
         self.temporal_shift = MODELS.build(temporal_shift) if temporal_shift else None
+        self.student_view = MODELS.build(student_view) if student_view else None
         self.alignment = nn.ModuleDict()
         if afa:
             self.alignment['afa'] = MODELS.build({**afa, 'width': student.width})
-        if gba:
-            self.alignment['gba'] = MODELS.build(gba)
+        for name, part in {'gba': gba, 'mdd': mdd, 'cst': cst}.items():
+            if part:
+                self.alignment[name] = MODELS.build(part)
         self.unsup_weight = unsup_weight
         self.adapting = False  # the loop sets this
         # False once the student has trained on and no EMA has followed it.
@@ -135,31 +143,46 @@ class TeacherStudent(BaseModel):
 
     def loss(self, inputs: list[Views], samples: list[TubeDataSample]) -> dict[str, Tensor]:
         self.teacher_is_current.fill_(False)
-        source = DomainBatch.select('source', inputs, samples)
-        target = DomainBatch.select('target', inputs, samples)
+        source, target, labelled_target = (DomainBatch.select(d, inputs, samples) for d in DOMAINS)
         # The teacher goes first, so that its activations are freed before the student's pile up.
-        pseudo_tubes = self.label(target) if target.samples and self.pseudo_labels else None
-        shift = self.temporal_shift if self.adapting else None
+        labels = self.label(target) if target.samples and self.pseudo_labels else None
 
-        on_source = self.student.run(source.strong, source.sentences, perturb=shift)
-        true_tubes = TubeTargets.from_samples(source.samples, self.teacher_is_current.device)
-        results = self.student.loss(on_source, true_tubes)
-        if not target.samples:
-            return results
-
-        on_target = self.student.run(target.strong, target.sentences, perturb=shift)
-        for alignment in self.alignment.values():
-            results |= alignment(on_source, on_target)
-        if pseudo_tubes is not None:
-            for name, value in self.student.loss(on_target, pseudo_tubes).items():
-                results[name.replace('loss', 'loss_unsup', 1)] = self.unsup_weight * value
-            results |= _pseudo_label_health(pseudo_tubes, on_target.prediction.frame_mask)
+        results: dict[str, Tensor] = {}
+        if source.samples:
+            on_source = self._study_labelled(source)
+            results |= self._terms(on_source, 'loss')
+        if labelled_target.samples:
+            results |= self._terms(self._study_labelled(labelled_target), 'loss_labelled_target')
+        if target.samples:
+            on_target = self._study(target, labels)
+            for alignment in self.alignment.values():
+                results |= alignment(on_source, on_target)
+            if labels:
+                results |= self._terms(on_target, 'loss_unsup', self.unsup_weight)
+                results |= _pseudo_label_health(labels, on_target)
         return results
 
     @torch.no_grad()
     def label(self, target: DomainBatch) -> TubeTargets:
         assert self.pseudo_labels is not None
-        return self.pseudo_labels(self.teacher.run(target.weak, target.sentences).prediction)
+        sentences = [sample.get('teacher_query', sample.query) for sample in target.samples]
+        return self.pseudo_labels.label(self.teacher, target.weak, sentences)
+
+    def _study_labelled(self, batch: DomainBatch) -> Lesson:
+        tubes = TubeTargets.from_samples(batch.samples, self.teacher_is_current.device)
+        return self._study(batch, tubes)
+
+    def _study(self, batch: DomainBatch, tubes: TubeTargets | None) -> Lesson:
+        clips = batch.strong
+        if self.student_view and tubes:
+            clips, tubes = self.student_view(clips, tubes)
+        shift = self.temporal_shift if self.adapting else None
+        return Lesson(self.student.run(clips, batch.sentences, perturb=shift), tubes)
+
+    def _terms(self, lesson: Lesson, prefix: str, weight: float = 1.0) -> dict[str, Tensor]:
+        assert lesson.tubes is not None
+        terms = self.student.loss(lesson.output, lesson.tubes)
+        return {name.replace('loss', prefix, 1): weight * x for name, x in terms.items()}
 
     def _load_from_state_dict(
         self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
@@ -175,7 +198,9 @@ class TeacherStudent(BaseModel):
                     value
                 )
             state_dict[f'{prefix}teacher_is_current'] = torch.tensor(True)
-            state_dict.update(self.alignment.state_dict(prefix=f'{prefix}alignment.'))
+            for key, value in self.state_dict(prefix=prefix).items():  # the other parts start anew
+                if not key.removeprefix(prefix).startswith(('student.', 'teacher.')):
+                    state_dict.setdefault(key, value)
         student = _below(f'{prefix}student.', state_dict)
         require_fit(self.student.state_dict(), student, 'The checkpoint')
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
@@ -192,7 +217,14 @@ def _below(prefix: str, state_dict: dict[str, Tensor]) -> dict[str, Tensor]:
     return {key.removeprefix(prefix): v for key, v in state_dict.items() if key.startswith(prefix)}
 
 
-def _pseudo_label_health(tubes: TubeTargets, frame_mask: Tensor) -> dict[str, Tensor]:
-    """The share of samples kept, and the share of its clip that a pseudo span covers."""
-    covered = span_mask(tubes.spans, frame_mask.shape[1]).sum(dim=1) / frame_mask.sum(dim=1)
-    return {'pseudo_kept': tubes.kept.float().mean(), 'pseudo_span': covered.mean()}
+@torch.no_grad()
+def _pseudo_label_health(tubes: TubeTargets, lesson: Lesson) -> dict[str, Tensor]:
+    """The share of samples kept, the share of its clip that a pseudo span covers, and the vIoU of
+    the student's answer with the teacher's."""
+    assert lesson.tubes is not None
+    prediction = lesson.output.prediction
+    return {
+        'pseudo_kept': tubes.kept.float().mean(),
+        'pseudo_span': tubes.shares(prediction.frame_mask).mean(),
+        'pseudo_agreement': read_targets(prediction).overlap(lesson.tubes).mean(),
+    }

@@ -9,7 +9,7 @@ from torchvision.ops import box_convert
 
 from heart_mm.models.features import Prediction
 from heart_mm.structures import Tube
-from heart_mm.structures.targets import span_mask
+from heart_mm.structures.targets import TubeTargets, span_mask
 
 
 def span_scores(boundary_logits: Tensor, frame_mask: Tensor) -> Tensor:
@@ -40,6 +40,14 @@ def boundaries_of_actionness(actionness_logits: Tensor) -> Tensor:
     return torch.stack([actionness_logits - totals, totals], dim=-1)
 
 
+def read_targets(prediction: Prediction) -> TubeTargets:
+    """The model's answers as they stand, on its sampled frames."""
+    real = prediction.frame_mask
+    spans, _ = best_span(span_scores(prediction.boundary_logits[-1], real))
+    inside = span_mask(spans, real.shape[1])
+    return TubeTargets(spans, prediction.boxes[-1], inside.float(), real[:, 0])
+
+
 def read_tubes(
     prediction: Prediction,
     frame_ids: Sequence[np.ndarray],
@@ -50,8 +58,8 @@ def read_tubes(
 
     The score is the mean actionness over the span.
     """
-    spans, _ = best_span(span_scores(prediction.boundary_logits[-1], prediction.frame_mask))
-    inside = span_mask(spans, prediction.frame_mask.shape[1])
+    answers = read_targets(prediction)
+    spans, inside = answers.spans, answers.box_weights
     scores = (prediction.actionness_logits[-1].sigmoid() * inside).sum(dim=1) / inside.sum(dim=1)
     corners = box_convert(prediction.boxes[-1], 'cxcywh', 'xyxy').clamp(*corner_range).cpu().numpy()
     clips = zip(spans.tolist(), scores.tolist(), corners, frame_ids, shapes, strict=True)

@@ -101,6 +101,7 @@ class SmallConvNet(nn.Module):
         self.out_channels = channels[-1] + 2
 
     def forward(self, frames: Tensor) -> Tensor:
+        frames = frames.contiguous(memory_format=torch.channels_last)
         x = self.layers(frames).permute(0, 2, 3, 1)  # (F, h, w, C)
         axes = [
             torch.linspace(-8, 8, side, device=x.device, dtype=x.dtype) for side in x.shape[1:3]

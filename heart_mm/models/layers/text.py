@@ -17,6 +17,7 @@ from heart_mm.registry import MODELS
 from heart_mm.structures.frames import length_mask
 
 SETTING = "the text encoder's `name`"
+WORD_GAIN = 16
 
 
 class TextEncoder(nn.Module):
@@ -85,18 +86,25 @@ class TransformerTextEncoder(nn.Module):
 
 @MODELS.register_module()
 class WordEncoder(nn.Module):
-    """Word embeddings that train from nothing. Words are hashed, so there is no vocabulary."""
+    """Word embeddings that train from nothing, for any vocabulary.
 
-    def __init__(self, channels: int = 64, buckets: int = 1024) -> None:
+    A word is the sum of two rows that its hash picks, so two words almost never share both. Rows
+    start near zero, where a word that training never met says nothing.
+    """
+
+    def __init__(self, channels: int = 64, buckets: int = 4096) -> None:
         super().__init__()
         self.embedding = nn.Embedding(buckets, channels)
+        nn.init.normal_(self.embedding.weight, std=0.01)
         self.out_channels = channels
 
     def tokenize(self, sentences: Sequence[str]) -> list[list[int]]:
-        buckets = self.embedding.num_embeddings
         split = (re.findall(r'\w+', sentence.lower()) or [''] for sentence in sentences)
-        return [[zlib.crc32(word.encode()) % buckets for word in words] for words in split]
+        return [[zlib.crc32(word.encode()) for word in words] for words in split]
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        buckets = self.embedding.num_embeddings
+        words = self.embedding(ids % buckets) + self.embedding(ids // buckets % buckets)
         order = torch.arange(ids.shape[1], device=ids.device)
-        return self.embedding(ids) + sine_code(order, self.out_channels)
+        # The gain lets a new word catch up with the others in a few hundred steps.
+        return WORD_GAIN * words + sine_code(order, self.out_channels)

@@ -59,7 +59,8 @@ class FeedForward(nn.Module):
         self.norm = Residual(shape)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.norm(x, self.reduce(self.dropout(self.expand(x).relu_())))
+        hidden = self.expand(x.flatten(0, -2)).relu_()  # in place on a view, autograd would copy it
+        return self.norm(x, self.reduce(self.dropout(hidden)).view(x.shape))
 
 
 class Attention(nn.Module):

@@ -8,7 +8,7 @@ from mmengine.dist import all_reduce
 from torch import Tensor, nn
 
 from heart_mm.errors import InputError
-from heart_mm.models.features import GrounderOutput, Tokens
+from heart_mm.models.features import Lesson, Tokens
 from heart_mm.models.layers.transformer import MLP
 from heart_mm.registry import MODELS
 
@@ -51,11 +51,11 @@ class AFALoss(nn.Module):
             {level: MLP(width, width, width, 1) for level in self.weights}
         )
 
-    def forward(self, source: GrounderOutput, target: GrounderOutput) -> dict[str, Tensor]:
+    def forward(self, source: Lesson, target: Lesson) -> dict[str, Tensor]:
         results = {}
         for level, weight in self.weights.items():
-            on_source = self._judge(level, source.tokens(level), sign=1)
-            on_target = self._judge(level, target.tokens(level), sign=-1)
+            on_source = self._judge(level, source.output.tokens(level), sign=1)
+            on_target = self._judge(level, target.output.tokens(level), sign=-1)
             error, accuracy = (on_source + on_target) / 2
             results[f'loss_afa_{level}'] = weight * error
             results[f'afa_accuracy_{level}'] = accuracy.detach()

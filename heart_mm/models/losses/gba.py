@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from heart_mm.models.features import GrounderOutput, Tokens
+from heart_mm.models.features import Lesson, Tokens
 from heart_mm.registry import MODELS
 
 NO_EDGE = -1e30  # a logarithm of 0 that leaves gradients finite
@@ -28,8 +28,8 @@ class GBALoss(nn.Module):
         super().__init__()
         self.weight, self.sigma, self.p, self.normalise = weight, sigma, p, normalise
 
-    def forward(self, source: GrounderOutput, target: GrounderOutput) -> dict[str, Tensor]:
-        distances = self.distances(source.tokens('decoder'), target.tokens('decoder'))
+    def forward(self, source: Lesson, target: Lesson) -> dict[str, Tensor]:
+        distances = self.distances(*(x.output.tokens('decoder') for x in (source, target)))
         return {'loss_gba': self.weight * distances.mean()}
 
     def distances(self, source: Tokens, target: Tokens) -> Tensor:

@@ -1,0 +1,1 @@
+"""The table of adaptation methods on the generated benchmark."""

@@ -1,0 +1,5 @@
+# The control: HEART's steps, augmentation and EMA, and nothing of the target.
+_base_ = ['../heart/stcat_i2o.py', '../_base_/comparisons.py']
+
+model = _base_.comparisons['no_target']
+custom_hooks = [_base_.custom_hooks[0]]

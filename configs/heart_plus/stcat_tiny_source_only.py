@@ -1,0 +1,5 @@
+# The control for stcat_tiny: the same steps, views and EMA, and nothing of the target.
+_base_ = 'stcat_tiny.py'
+
+model = dict(pseudo_labels=None, afa=None)
+custom_hooks = [_base_.custom_hooks[0]]

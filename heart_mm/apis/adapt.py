@@ -1,0 +1,107 @@
+"""The whole job on a user's own files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from heart_mm.apis.configs import load_config
+from heart_mm.apis.fitting import fit_to_data, fit_to_model
+from heart_mm.apis.runs import NO_VALIDATION, require_data, train_with_progress
+from heart_mm.apis.stored_models import adopt, export_model, read_model
+from heart_mm.engine.checkpoints import CHOSEN, LAST, SOURCE, candidate_path, require_no_earlier_run
+from heart_mm.errors import InputError
+from heart_mm.evaluation.health import HEALTH
+from heart_mm.files import PathLike, claim, read_json, require_other_file
+from heart_mm.models.model_file import ModelFile
+
+SOURCE_MODEL, ADAPTED_MODEL = 'source.safetensors', 'adapted.safetensors'
+PRETRAINED, TINY, FULL_SIZE = 'heart_plus/owlvit', 'heart_plus/stcat_tiny', 'heart_plus/stcat_i2o'
+ALIGNMENT = 'afa', 'gba', 'mdd', 'cst'
+LABELS = {'source': 'Training on the source', 'adaptation': 'Adapting to the target'}
+
+
+def adapt(
+    target: PathLike,
+    work_dir: PathLike,
+    source: PathLike | None = None,
+    checkpoint: PathLike | None = None,
+    config: PathLike | None = None,
+    seed: int = 0,
+    resume: bool = False,
+    options: Mapping[str, Any] | None = None,
+) -> dict[str, Any] | None:
+    """Adapt a model to the tube file `target`, whose labels are not read, and export it.
+
+    The result is the health report, or None if the config has no `HealthHook`.
+
+    Args:
+        source: a labelled tube file. It trains the model first, unless there is a `checkpoint`.
+        config: the recipe. By default it suits the checkpoint, or else the pretrained detector.
+    """
+    folder = Path(work_dir)
+    exports = folder / SOURCE_MODEL, folder / ADAPTED_MODEL
+    for path in exports:
+        require_other_file(path, checkpoint)
+        if path.exists() and not (resume and (folder / LAST).exists()):
+            raise InputError(f'{path} would be replaced. Give another --work-dir.')
+    if not resume:
+        require_no_earlier_run(folder, trains_source=checkpoint is None)
+    cfg = _configure(target, folder, source, checkpoint, config, seed, options or {})
+
+    files = {'target': target, 'source': source, 'checkpoint': checkpoint}
+    settings = {name: path and str(Path(path).resolve()) for name, path in files.items()}
+    claim(folder, settings | {'config': str(config), 'seed': seed, 'options': options or {}})
+    train_with_progress(cfg, LABELS)
+
+    starts = candidate_path(folder, 'source'), folder / SOURCE, checkpoint
+    export_model(next(path for path in starts if path and Path(path).exists()), exports[0])
+    has_choice = any(hook['type'] == 'HealthHook' for hook in cfg.custom_hooks)
+    export_model(folder / (CHOSEN if has_choice else LAST), exports[1])
+    return read_json(folder / HEALTH) if has_choice else None
+
+
+def _configure(
+    target: PathLike,
+    folder: Path,
+    source: PathLike | None,
+    checkpoint: PathLike | None,
+    config: PathLike | None,
+    seed: int,
+    options: Mapping[str, Any],
+) -> Config:
+    stored = read_model(checkpoint) if checkpoint else None
+    settings = {**NO_VALIDATION, 'randomness': {'seed': seed}, **options}
+    cfg = load_config(config or _recipe_for(stored), settings, folder)
+    domains = cfg.train_dataloader.dataset
+    if not domains.get('target') or not any(map(cfg.model.get, ('pseudo_labels', *ALIGNMENT))):
+        raise InputError(f'{config} does not adapt. Give a config such as {TINY}.')
+    source_pipeline = (domains.get('source') or domains.target).pipeline
+    domains.source = _tube_file(source, source_pipeline) if source else None
+    domains.target = _tube_file(target, domains.target.pipeline)
+    if not source:  # nothing to align the target with
+        cfg.model.update(dict.fromkeys(ALIGNMENT))
+    datasets = require_data(cfg, ['train_dataloader'])
+
+    if stored and checkpoint:
+        parts = {key: part for key, part in cfg.model.items() if key != 'grounder'}
+        adopt(cfg, stored, checkpoint, options)
+        cfg.model.update(parts)
+        cfg.train_cfg.source_checkpoint = str(checkpoint)
+        fit_to_model(cfg)
+    elif source and cfg.get('fit_to_data'):
+        fit_to_data(cfg, datasets[0].records(), **cfg.fit_to_data)
+    return cfg
+
+
+def _recipe_for(stored: ModelFile | None) -> str:
+    if stored is None or stored.model is None or stored.model['type'] == 'LinkedDetector':
+        return PRETRAINED
+    backbone = stored.model.get('backbone', {'type': 'SmallConvNet'})
+    return TINY if backbone['type'] == 'SmallConvNet' else FULL_SIZE
+
+
+def _tube_file(path: PathLike, pipeline: list[dict[str, Any]]) -> dict[str, Any]:
+    steps = [dict(step) for step in pipeline]
+    return {'type': 'TubeFileDataset', 'ann_file': str(path), 'pipeline': steps}

@@ -1,0 +1,44 @@
+"""Adapt a model to your own unlabelled footage, and export it."""
+
+import argparse
+import io
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from heart_mm.cli.options import add_cfg_options
+from heart_mm.evaluation.health import format_health
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--target', required=True, metavar='TUBES', help='videos and sentences; labels are not read'
+    )
+    parser.add_argument('--work-dir', required=True, help='for the models, logs and health report')
+    parser.add_argument('--source', metavar='TUBES', help='labelled clips')
+    parser.add_argument('--checkpoint', metavar='M', help='a trained model to start from')
+    parser.add_argument(
+        '--config', help="the recipe (default: the checkpoint's kind, or the pretrained detector)"
+    )
+    parser.add_argument('--seed', type=int, default=0)
+    parser.add_argument('--resume', action='store_true', help='continue the run in --work-dir')
+    add_cfg_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from heart_mm.apis.adapt import ADAPTED_MODEL, SOURCE_MODEL, adapt
+
+    with redirect_stdout(io.StringIO()):  # MMEngine's log, which the work folder also keeps
+        report = adapt(
+            args.target,
+            args.work_dir,
+            args.source,
+            args.checkpoint,
+            args.config,
+            args.seed,
+            args.resume,
+            args.cfg_options,
+        )
+    if report:
+        print(format_health(report), end='\n\n')
+    print(f'Before adaptation: {Path(args.work_dir, SOURCE_MODEL)}')
+    print(f'The model to use:  {Path(args.work_dir, ADAPTED_MODEL)}')

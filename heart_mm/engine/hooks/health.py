@@ -1,0 +1,120 @@
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from mmengine.dataset import pseudo_collate
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from heart_mm.datasets.domain_pair import seeded
+from heart_mm.engine.checkpoints import CHOSEN, candidate_path, write_grounder_weights
+from heart_mm.errors import InputError
+from heart_mm.evaluation.health import HEALTH, Check, format_health, health_report
+from heart_mm.files import replacing, write_json
+from heart_mm.models.adaptation.consistency import self_consistency
+from heart_mm.models.adaptation.teacher_student import DomainBatch
+from heart_mm.registry import HOOKS, MODELS
+
+KEY = 'health'
+WATCHED = ('pseudo_', 'afa_accuracy_')
+
+
+@HOOKS.register_module()
+class HealthHook(Hook):
+    """Scores the model on held-out target samples, without labels, and chooses the one to keep.
+
+    The candidates are the model before any training if it works so, the source model, and the
+    teacher at `checks` even intervals. All are saved. List this hook after the EMA's.
+
+    Args:
+        view: the `StudentView` under which answers should hold.
+        tolerance: as in `choose`. Give 0 if more training is not known to help by itself.
+    """
+
+    def __init__(
+        self, checks: int = 4, view: dict[str, Any] | None = None, tolerance: float = 0.01
+    ) -> None:
+        self.count, self.tolerance = checks, tolerance
+        self.view = MODELS.build({'type': 'StudentView', **(view or {})})
+        self.checks: list[Check] = []
+        self._sums: dict[str, float] = {}
+        self._steps = 0
+
+    def before_train(self, runner: Runner) -> None:
+        if runner.train_dataloader.dataset.held_out is None:
+            raise InputError('HealthHook needs a target and train_dataloader.dataset.held_out.')
+
+    def before_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        loop = runner.train_loop
+        if loop.stage_step == 0 and loop.adapting:
+            self._check(runner, 'source')
+        elif loop.stage_step == 0 and loop.model.student.works_untrained:
+            self._check(runner, 'pretrained')
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        loop = runner.train_loop
+        if not loop.adapting:
+            return
+        self._steps += 1
+        for name in (name for name in outputs if name.startswith(WATCHED)):
+            self._sums[name] = self._sums.get(name, 0.0) + float(outputs[name])
+        done = loop.stage_step + 1
+        if done in {loop.stage.length * k // self.count for k in range(1, self.count + 1)}:
+            self._check(runner, f'step-{done}')
+
+    @master_only
+    def after_train(self, runner: Runner) -> None:
+        if not self.checks:  # adaptation had no steps
+            self._check(runner, 'source')
+        report = health_report(self.checks, self.tolerance)
+        with replacing(Path(runner.work_dir, CHOSEN)) as partial:
+            shutil.copyfile(candidate_path(runner.work_dir, report['chosen']), partial)
+        write_json(Path(runner.work_dir, HEALTH), report)
+        runner.logger.info(f'Health, without labels:\n{format_health(report)}')
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint[KEY] = [asdict(check) for check in self.checks], self._sums, self._steps
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        if runner._resume and KEY in checkpoint:
+            checks, self._sums, self._steps = checkpoint[KEY]
+            self.checks = [Check(**check) for check in checks]
+
+    @master_only
+    def _check(self, runner: Runner, name: str) -> None:
+        model = runner.train_loop.model.evaluated
+        was_training = model.training
+        scores, spans = self._score(runner, model.eval())
+        model.train(was_training)
+        training = {key: total / self._steps for key, total in self._sums.items()}
+        self.checks.append(Check(name, scores, fmean(spans or [0]), training))
+        self._sums, self._steps = {}, 0
+        path = candidate_path(runner.work_dir, name)
+        write_grounder_weights(path, model.state_dict(), cfg=runner.cfg.pretty_text)
+
+    def _score(self, runner: Runner, model: Any) -> tuple[list[float], list[float]]:
+        """Every candidate meets the same draws, so their scores pair up."""
+        samples, size = (
+            runner.train_dataloader.dataset.held_out,
+            runner.train_loop.sampler.batch_size,
+        )
+        scores, spans = [], []
+        for first in range(0, len(samples), size):
+            with seeded(first):
+                # One more than a batch: each sample's decoy is the next one's sentence.
+                last = min(first + size, len(samples))
+                items = [samples[i % len(samples)] for i in range(first, last + 1)]
+                data = model.data_preprocessor(pseudo_collate(items))
+                batch = DomainBatch(data['inputs'], data['data_samples'])
+                sentences = batch.sentences
+                found = self_consistency(
+                    model, batch.weak[:-1], sentences[:-1], sentences[1:], self.view
+                )
+            scores += found[0].tolist()
+            spans += found[1].tolist()
+        return scores, spans

@@ -1,0 +1,57 @@
+"""The student's own view of a clip, and the tube mapped into it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from heart_mm.models.adaptation.warps import draw_pace, reframe, uniform
+from heart_mm.registry import MODELS
+from heart_mm.structures.targets import TubeTargets
+
+
+@MODELS.register_module()
+@dataclass
+class StudentView:
+    """Shows the student a harder clip than the teacher saw, so that it cannot copy its errors.
+
+    Args:
+        zoom, shift: as in `Reframing.draw`. The tube stays in the picture.
+        pace: as in `draw_pace`.
+        prob: of each clip being reframed, and of its pace changing.
+    """
+
+    zoom: float = 1.5
+    shift: float = 0.15
+    pace: float = 1.6
+    prob: float = 0.8
+
+    def __call__(
+        self, clips: Sequence[Tensor], tubes: TubeTargets
+    ) -> tuple[list[Tensor], TubeTargets]:
+        return self._reframe(*self._change_pace(clips, tubes))
+
+    def _change_pace(
+        self, clips: Sequence[Tensor], tubes: TubeTargets
+    ) -> tuple[list[Tensor], TubeTargets]:
+        times = torch.arange(tubes.boxes.shape[1]).repeat(len(clips), 1)
+        spans = tubes.spans.tolist()
+        for i, clip in enumerate(clips):
+            if self.pace > 1 and uniform(0, 1) < self.prob:
+                frames, spans[i] = draw_pace(len(clip), spans[i], self.pace)
+                times[i, : len(clip)] = torch.tensor(frames)
+        times = times.to(tubes.boxes.device, non_blocking=True)
+        return [clip[row[: len(clip)]] for clip, row in zip(clips, times, strict=True)], replace(
+            tubes,
+            spans=torch.tensor(spans).to(times.device, non_blocking=True),
+            boxes=tubes.boxes.take_along_dim(times[..., None], dim=1),
+            box_weights=tubes.box_weights.take_along_dim(times, dim=1),
+        )
+
+    def _reframe(
+        self, clips: Sequence[Tensor], tubes: TubeTargets
+    ) -> tuple[list[Tensor], TubeTargets]:
+        limits = [(self.zoom, self.shift) if uniform(0, 1) < self.prob else (1, 0) for _ in clips]
+        shown, gain, offset = reframe(clips, tubes, limits)
+        return shown, replace(tubes, boxes=tubes.boxes * gain + offset)
