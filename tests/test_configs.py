@@ -39,6 +39,7 @@ TWO_STEPS_EACH = {
     'randomness': {'seed': 0},
     'log_level': 'ERROR',
 } | NO_VALIDATION
+OTHER_FULL_SIZE = 'supervised/|heart/tubedetr_(i2o|r2m)|heart_plus/.*i2o|.*i2o_oracle|.*r2m_cst'
 
 
 def on_small_trees(name, root, monkeypatch, shift=0):
@@ -56,9 +57,9 @@ def test_every_config_builds_its_model_pipelines_and_metric(name):
     for dataset in (cfg.train_dataloader.dataset.source, cfg.test_dataloader.dataset):
         assert all(callable(TRANSFORMS.build(step)) for step in dataset.pipeline)
     assert METRICS.build(cfg.test_evaluator).prefix in ('paper', name.split('/')[1].split('_')[0])
-    is_full_size = name.startswith('supervised/') or name.endswith(('i2o', 'r2m'))
+    is_full_size = bool(re.search('supervised/|i2o|r2m', name))
     assert ('zenodo.org' in str(cfg.model.grounder.get('pretrained'))) == is_full_size
-    assert model.uses_target == (name.startswith('heart/') and 'source_only' not in name)
+    assert model.uses_target == (not re.search('supervised/|source_only|oracle', name))
 
 
 @pytest.mark.parametrize(('name', 'samples'), [('i2o', 2), ('r2m', 1)])
@@ -103,7 +104,7 @@ def test_target_labels_in_the_real_layouts_change_no_weight(tmp_path, monkeypatc
 
 @pytest.mark.parametrize(
     'name',
-    [name for name in packaged_configs() if re.match('supervised/|heart/tubedetr_(i2o|r2m)', name)],
+    [name for name in packaged_configs() if re.match(OTHER_FULL_SIZE, name)],
 )
 def test_the_other_full_size_configs_train_and_test_a_small_model(tmp_path, monkeypatch, name):
     vidstg_tree(tmp_path)
@@ -120,11 +121,11 @@ def test_the_other_full_size_configs_train_and_test_a_small_model(tmp_path, monk
     if cfg.train_cfg.adaptation:
         cfg.train_cfg.adaptation.steps = 1
     runner = runs.train(cfg)
-    assert runner.iter == (3 if name.startswith('heart/') else 2)
+    assert runner.iter == (2 if name.startswith('supervised/') else 3)
     row = table_rows(runner.test())['all']
     own_protocol = name.removeprefix('supervised/').split('_')[0]
-    assert row['protocol'] == ('paper' if name.startswith('heart/') else own_protocol)
-    assert row['samples'] == {'vidstg': 4, 'i2o': 2}.get(name.split('_')[1], 1)
+    assert row['protocol'] == (own_protocol if name.startswith('supervised/') else 'paper')
+    assert row['samples'] == {'vidstg': 4, 'i2o': 2}.get(name.split('/')[1].split('_')[1], 1)
 
 
 def test_the_detector_fine_tunes_and_adapts_under_the_runner(tmp_path, tiny_detector):

@@ -29,8 +29,10 @@ def perform_all(
         made.result()
     started = {pool.submit(_perform, run, work_dir, options): run for run in runs}
     for done, future in enumerate(as_completed(started), start=1):
+        failure = f' failed: {error!r}' if (error := future.exception()) else ''
+        print(f'{done} of {len(runs)}: {started[future].name}{failure}', file=sys.stderr)
+    for future in started:  # one failure costs no other run
         future.result()
-        print(f'{done} of {len(runs)}: {started[future].name}', file=sys.stderr, flush=True)
 
 
 def _take_place(places: Any) -> None:

@@ -152,15 +152,16 @@ def test_an_opencv_that_cannot_load_gets_the_cure(tmp_path):
 
 
 def test_the_demo_at_small_size(tmp_path):
-    options = as_arguments(SHORT | {'model.pseudo_labels.tau': 0.0})
+    options = as_arguments(SHORT | {'model.pseudo_labels.ratio': 0.5, 'custom_hooks.1.checks': 2})
     command = HEART_MM, 'demo', '--work-dir', 'my demo', *options
     done, folder = run(*command, cwd=tmp_path), tmp_path / 'my demo'
-    assert 'Adapting with HEART' in done.stderr
+    assert 'Adapting' in done.stderr
+    assert 'Chosen: source' in done.stdout
     assert list(tmp_path.iterdir()) == [folder]
 
     results = json.loads((folder / 'results.json').read_text())
     (truth,) = folder.glob('data/*appearance-test*/tubes.jsonl')
-    for name, label in (('source_only', 'source only'), ('adapted', 'HEART')):
+    for name, label in (('source_only', 'source only'), ('adapted', 'adapted')):
         scores = evaluate(truth, folder / f'{name}.jsonl')
         assert results[name]['m_vIoU'] == pytest.approx(scores['m_vIoU'])
         row = next(line for line in done.stdout.splitlines() if line.startswith(label))

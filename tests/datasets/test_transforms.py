@@ -5,12 +5,14 @@ from torchvision.transforms.v2 import functional as reference
 
 from heart_mm.datasets.transforms import (
     CleanSentence,
+    DecodeFrames,
     RandomCropClip,
     RandomFlipClip,
     ResizeClip,
     StrongView,
 )
 from heart_mm.datasets.transforms.text import swap_left_and_right
+from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError, VideoError
 from heart_mm.registry import DATASETS
 from tests.helpers import frame_numbers, numbered_video, write_lines
@@ -186,3 +188,16 @@ def test_a_flip_swaps_whole_words(sentence, flipped):
 
 def test_sentences_are_cleaned_as_for_stcat():
     assert CleanSentence()({'query': "The  man's 2 hats.\xa0"})['query'] == 'the man s hats'
+
+
+def test_the_frame_cache_is_exact_bounded_and_notices_a_changed_video(tmp_path):
+    def read(path, frames):
+        results = decode({'video_reader': Video(path), 'frame_inds': np.array(frames)})
+        return frame_numbers(results['imgs'])
+
+    decode = DecodeFrames(cache_mb=0.1)  # a video of 10 frames takes 0.06
+    videos = [numbered_video(tmp_path / f'{name}.mp4', 10) for name in 'abc']
+    assert [read(videos[0], frames) for frames in ([1, 7], [0, 9])] == [[1, 7], [0, 9]]
+    assert read(numbered_video(videos[0], 12), [11]) == [11]
+    assert [read(video, [3]) for video in videos] == [[3]] * 3
+    assert len(decode._cache) == 2

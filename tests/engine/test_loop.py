@@ -57,8 +57,9 @@ def test_each_stage_has_its_own_terms_optimiser_and_schedule(trace):
     assert ['loss_gba' in log for log in logs] == [False] * SOURCE_STEPS + [True] * ADAPTATION_STEPS
     assert {'loss_afa_video', 'afa_accuracy_text', 'loss_unsup_l1', 'pseudo_span'} < logs[-1].keys()
     rates = [log['lr'] for log in logs]
-    assert rates[0] == pytest.approx(1.5e-3 / 2)  # the first step is already in warm-up
-    assert rates[SOURCE_STEPS:] == [3e-4] * ADAPTATION_STEPS
+    assert rates[0] == pytest.approx(8e-3 / 2)  # the first step is already in warm-up
+    assert rates[SOURCE_STEPS] == 3e-3
+    assert rates[SOURCE_STEPS:] == sorted(set(rates[SOURCE_STEPS:]), reverse=True)
     assert trace.with_state[SOURCE_STEPS - 1]
     assert not trace.with_state[SOURCE_STEPS]
 
@@ -191,7 +192,7 @@ def test_epochs_count_passes_over_each_stages_own_domain(tmp_path):
     cfg.train_cfg.adaptation = dict(epochs=3, param_scheduler=[milestone])  # 6 sentences
     runs.train(cfg)
     rates = [log['lr'] for log in logged_scalars(tmp_path)]
-    assert rates == pytest.approx([1.5e-3] * (3 + 4) + [1.5e-4] * 2)
+    assert rates == pytest.approx([8e-3] * (3 + 4) + [8e-4] * 2)
 
 
 @pytest.mark.parametrize(
