@@ -12,7 +12,9 @@ from tests.helpers import REPO, SHORT_RUN, as_arguments, run
 def test_a_run_brings_its_source_model_and_is_not_done_twice(tmp_path):
     options = SHORT_RUN | {'train_dataloader.dataset.target.videos': 8, 'custom_hooks.1.checks': 2}
     command = sys.executable, '-m', 'benchmarks.adaptation', '--work-dir', tmp_path, '--jobs', 1
-    command += '--only', 'default-scale-1', *as_arguments(options)
+    page = tmp_path / 'page.md'
+    page.write_text(f'{BEGIN}{END}')
+    command += '--page', page, '--only', 'default-scale-1', *as_arguments(options)
     assert '2 of 80 runs are done' in run(*command, cwd=REPO).stdout
     result = read_json(tmp_path / 'results/default-scale-1.json')
     start = read_json(tmp_path / 'results/source_model-1.json')['scores']['scale']['all']
@@ -38,5 +40,5 @@ def test_the_page_on_a_worked_example(tmp_path):
     lines = page.read_text().splitlines()
     assert (lines[0], lines[-1], 'old' in lines) == ('Before', 'After', False)
     assert '| Oracle | 71.0 ± 1.0 | 71.0 ± 1.0 | 71.0 ± 1.0 | 71.0 ± 1.0 |  |' in lines
-    assert '| Default recipe | 70 ± 0 | 70 ± 0 | 50 ± 0 | 70 ± 0 | 65 ± 0 | 60 ± 0 |' in lines
+    assert '| Default recipe | 70 ± 0 | 70 ± 0 | 50 ± 0 | 70 ± 0 | 65 ± 0 | 70 ± 0 |' in lines
     assert '| scale | 2, 2, 2 | 59.0 | 61.0 | 62.5 | 1.5 | +10.0 |' in lines

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any
 
-from benchmarks.adaptation.rows import EVERY, ROWS, SEEDS, TUNED, UNSHIFTED, UNTUNED, runs_of
+from benchmarks.adaptation.rows import EVERY, FIRST_TWO, ROWS, SEEDS, UNSHIFTED, UNTUNED, runs_of
 from heart_mm.errors import InputError
 from heart_mm.files import read_json, read_text, replacing
 
@@ -15,19 +15,17 @@ MAIN = [name for name, row in ROWS.items() if row.seeds == SEEDS]
 OTHERS = [name for name in ROWS if name not in MAIN]
 BESIDE_OTHERS = 'source_only', 'self_training', 'heart', 'default'
 
-Results = dict[tuple[str, str], list[dict[str, Any]]]  # by row and shift, one for each seed
+Results = dict[tuple[str, str], dict[int, dict[str, Any]]]  # by row and shift, then by seed
 
 
 def write_page(page: Path, work_dir: Path) -> str:
-    """Give the tables. They go into the page once every run is there."""
+    """Give the tables of the runs that are done, and put them into the page."""
     runs = [run for row in ROWS for run in runs_of(row)]
     found = {run: read_json(path) for run in runs if (path := run.result(work_dir)).exists()}
-    if len(found) < len(runs):
-        return f'{len(found)} of {len(runs)} runs are done, so {page} stays as it is.'
-    results: Results = defaultdict(list)
+    results: Results = defaultdict(dict)
     for run, result in found.items():
         for shift in run.shifts:
-            results[run.row, shift].append(result | result['scores'][shift])
+            results[run.row, shift][run.seed] = result | result['scores'][shift]
     sections = {
         'm_vIoU': _main(results, 'm_vIoU'),
         'm_tIoU': _main(results, 'm_tIoU'),
@@ -36,7 +34,10 @@ def write_page(page: Path, work_dir: Path) -> str:
         f'Other rows, seed {SEEDS[0]}': _others(results),
         'Hardware': _hardware(list(found.values())),
     }
-    tables = '\n\n'.join(f'### {title}\n\n{table}' for title, table in sections.items())
+    status = f'{len(found)} of {len(runs)} runs are done.'
+    if len(found) < len(runs):
+        status = f'**{status}** A figure without a spread is of one seed, and a gap was not run.'
+    tables = '\n\n'.join([status, *(f'### {title}\n\n{x}' for title, x in sections.items())])
     before, begin, rest = read_text(page).partition(BEGIN)
     _, end, after = rest.partition(END)
     if not end:
@@ -46,57 +47,62 @@ def write_page(page: Path, work_dir: Path) -> str:
     return tables
 
 
+def _scores(results: Results, row: str, shift: str, metric: str = 'm_vIoU') -> dict[int, float]:
+    return {seed: result['all'][metric] for seed, result in results[row, shift].items()}
+
+
 def _main(results: Results, metric: str) -> str:
     shifts = (*EVERY, UNSHIFTED)
-    whole = (results['source_only', shift][0]['whole_clip'][metric] for shift in shifts)
-    lines = [['Whole-clip answer', *(f'{x:.1f}' for x in whole)]]
+    whole = ([x['whole_clip'][metric] for x in results['source_model', s].values()] for s in shifts)
+    lines = [['Whole-clip answer', *(_spread(x[:1]) for x in whole)]]
     for row in MAIN:
-        cells = (_spread([x['all'][metric] for x in results[row, shift]]) for shift in shifts)
+        cells = (_spread([*_scores(results, row, shift, metric).values()]) for shift in shifts)
         lines.append([ROWS[row].title, *cells])
     return _table(['', *shifts], lines)
 
 
 def _won_back(results: Results) -> str:
-    def shares(row: str, shift: str) -> list[float]:
-        own, low, high = (
-            [x['all']['m_vIoU'] for x in results[name, shift]]
-            for name in (row, 'source_only', 'oracle')
-        )
-        return [100 * (x - a) / (b - a) for x, a, b in zip(own, low, high, strict=True)]
+    def cell(row: str, shifts: Sequence[str]) -> str:
+        """Each seed's mean over the shifts, for the seeds that have them all."""
+        shares = defaultdict(list)
+        for shift in shifts:
+            own, low, high = (_scores(results, x, shift) for x in (row, 'source_only', 'oracle'))
+            for seed in own.keys() & low.keys() & high.keys():
+                shares[seed].append(100 * (own[seed] - low[seed]) / (high[seed] - low[seed]))
+        return _spread([fmean(x) for x in shares.values() if len(x) == len(shifts)], digits=0)
 
-    groups = {shift: [shift] for shift in EVERY} | {'all four': [*EVERY], 'untuned': [*UNTUNED]}
-    lines = []
-    for row in ('self_training', 'heart', 'default'):
-        by_seed = (zip(*(shares(row, x) for x in group), strict=True) for group in groups.values())
-        lines.append([ROWS[row].title, *(_spread([*map(fmean, x)], 0) for x in by_seed)])
+    groups = {shift: (shift,) for shift in EVERY} | {'all four': EVERY, 'untuned': UNTUNED}
+    rows = 'self_training', 'heart', 'default'
+    lines = ([ROWS[row].title, *(cell(row, x) for x in groups.values())] for row in rows)
     return _table(['%', *groups], lines)
 
 
 def _choice(results: Results) -> str:
     lines = []
-    for shift in (*EVERY, UNSHIFTED):
-        runs, controls = results['default', shift], results['source_only', shift]
-        exported = [run['all']['m_vIoU'] for run in runs]
-        last = [[*run['candidates'].values()][-1] for run in runs]
-        best = [max(run['candidates'].values()) for run in runs]
-        misses = [a - b for a, b in zip(best, exported, strict=True)]
-        gains = [a - b['all']['m_vIoU'] for a, b in zip(exported, controls, strict=True)]
-        chosen = ', '.join(run['health']['chosen'].removeprefix('step-') for run in runs)
-        means = (f'{fmean(x):.1f}' for x in (last, exported, best))
-        lines.append([shift, chosen, *means, f'{max(misses):.1f}', f'{min(gains):+.1f}'])
+    for shift in (x for x in (*EVERY, UNSHIFTED) if results['default', x]):
+        runs, controls = results['default', shift], _scores(results, 'source_only', shift)
+        exported = _scores(results, 'default', shift)
+        last = [[*run['candidates'].values()][-1] for run in runs.values()]
+        best = {seed: max(run['candidates'].values()) for seed, run in runs.items()}
+        miss = max(best[seed] - exported[seed] for seed in runs)
+        gains = [exported[seed] - controls[seed] for seed in runs.keys() & controls.keys()]
+        chosen = ', '.join(run['health']['chosen'].removeprefix('step-') for run in runs.values())
+        means = (f'{fmean(x):.1f}' for x in (last, exported.values(), best.values()))
+        lines.append([shift, chosen, *means, f'{miss:.1f}', f'{min(gains):+.1f}' if gains else ''])
     titles = 'Steps chosen', 'Last teacher', 'Exported', 'Best (oracle)'
     return _table(['', *titles, 'Worst miss of the best', 'Least gain on source only'], lines)
 
 
 def _others(results: Results) -> str:
     def cell(row: str, shift: str) -> str:
-        return '{m_tIoU:.1f} / {m_vIoU:.1f}'.format(**results[row, shift][0]['all'])
+        result = results[row, shift].get(SEEDS[0])
+        return '{m_tIoU:.1f} / {m_vIoU:.1f}'.format(**result['all']) if result else ''
 
-    rows = (*BESIDE_OTHERS, *OTHERS)
     lines = (
-        [ROWS[x].title, *(cell(x, shift) for shift in TUNED), f'`{ROWS[x].config}`'] for x in rows
+        [ROWS[row].title, *(cell(row, shift) for shift in FIRST_TWO), f'`{ROWS[row].config}`']
+        for row in (*BESIDE_OTHERS, *OTHERS)
     )
-    return _table(['m_tIoU / m_vIoU', *TUNED, 'Config'], lines)
+    return _table(['m_tIoU / m_vIoU', *FIRST_TWO, 'Config'], lines)
 
 
 def _hardware(results: Sequence[dict[str, Any]]) -> str:
@@ -108,7 +114,8 @@ def _hardware(results: Sequence[dict[str, Any]]) -> str:
 
 
 def _spread(values: Sequence[float], digits: int = 1) -> str:
-    return f'{fmean(values):.{digits}f} ± {stdev(values):.{digits}f}' if values else ''
+    figures = [summary(values) for summary in (fmean, stdev)[: len(values)]]
+    return ' ± '.join(f'{x:.{digits}f}' for x in figures)
 
 
 def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from heart_mm.datasets.shapes import SHIFTS
 
-TUNED = 'appearance', 'wording'  # the only shifts whose labels may guide a setting
+TUNED = 'appearance', 'wording', 'scale'  # the shifts whose labels have guided a setting
 UNTUNED = tuple(shift for shift in SHIFTS if shift not in TUNED)
-EVERY = (*TUNED, *UNTUNED)
+EVERY, FIRST_TWO = (*TUNED, *UNTUNED), TUNED[:2]
 UNSHIFTED = 'unshifted'
 SEEDS = 0, 1, 2
 
@@ -17,7 +17,7 @@ SEEDS = 0, 1, 2
 class Row(NamedTuple):
     title: str
     config: str
-    shifts: tuple[str, ...] = TUNED
+    shifts: tuple[str, ...] = FIRST_TWO
     seeds: tuple[int, ...] = SEEDS[:1]
     start: str | None = 'source_model'  # the row whose model it starts from; None trains one
     reads_target: bool = True  # if not, one run serves every shift

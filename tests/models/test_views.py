@@ -1,5 +1,7 @@
 """The student's view and the teacher's second look, against what the pixels show."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -143,6 +145,27 @@ def test_labels_that_hold_in_a_second_view_are_kept_and_the_bar_follows_the_data
     for _ in range(20):
         labeller.label(Reader(), clips, '000')
     assert level + 0.1 < labeller.level < 1
+
+
+def test_a_teacher_that_sees_every_object_at_a_known_size_is_shown_it_at_that_size():
+    class Biased(Reader):
+        def decode(self, fused):
+            prediction = super().decode(fused)
+            prediction.boxes[..., 2:] = (prediction.boxes[..., 2:] * usual).sqrt()  # half-way
+            return prediction
+
+    torch.manual_seed(0)
+    clips = [torch.zeros(4, 3, 80, 80)]
+    clips[0][:3, 0, 30:46, 30:46] = 255
+    truth = tubes_of(clips, torch.tensor([[0, 2]]))
+    usual, source = 0.4, replace(truth, boxes=2 * truth.boxes)
+
+    def side(source):
+        labels = AgreementLabeller(zoom=1.0).label(Biased(), clips, '0', source)
+        return float(labels.boxes[0, 0, 2])
+
+    assert side(None) == pytest.approx(0.2 * 2**0.5, rel=0.01)
+    assert side(source) == pytest.approx(0.2 * 2**0.25, rel=0.03)  # a truer teacher zooms further
 
 
 def test_the_label_free_score_ranks_a_right_model_over_a_stuck_or_deaf_one():

@@ -2,7 +2,9 @@
 heart_plus = dict(
     pseudo_labels=dict(_delete_=True, type='AgreementLabeller'),
     student_view=dict(type='StudentView'),
-    afa=dict(weights=dict(text=0.0)),  # it would push new words towards known ones at random
+    # The discriminators only watch, for the health report. Reversed, they undo real differences,
+    # such as in the objects' size.
+    afa=dict(reversal=0.0),
     temporal_shift=None,
     gba=None,
 )

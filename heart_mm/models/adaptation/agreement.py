@@ -1,5 +1,6 @@
 """Pseudo labels that a teacher gives twice, from two views of a clip."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,42 +14,79 @@ from heart_mm.models.grounders.spans import read_targets
 from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets
 
+TRUSTED_ZOOM = 0.15  # the logarithm of a zoom from which only the second look gives the boxes
+
 
 @MODELS.register_module()
 class AgreementLabeller(nn.Module):
     """The teacher looks at a clip as it is and reframed. The label is the mean of both answers.
 
+    A model pulls every box towards the sizes that it knows, and a student would keep that error. So
+    where the target's objects are smaller or larger than the source's, the second look is zoomed
+    to undo the difference, and its boxes count for more.
+
     Args:
-        zoom, shift: of the second look, as in `Reframing.draw`.
+        zoom, shift: the random part of the second look, as in `Reframing.draw`.
         ratio: a label is kept if the vIoU of its two answers reaches this share of the usual one.
-        momentum: the weight of each batch in the usual vIoU.
+        momentum: the weight of each batch in what is usual.
+        max_zoom: the largest difference in size that is undone.
     """
 
     level: Tensor
+    source_side: Tensor
+    target_side: Tensor
 
     def __init__(
-        self, zoom: float = 1.3, shift: float = 0.1, ratio: float = 0.9, momentum: float = 0.05
+        self,
+        zoom: float = 1.3,
+        shift: float = 0.1,
+        ratio: float = 0.9,
+        momentum: float = 0.05,
+        max_zoom: float = 2.5,
     ) -> None:
         super().__init__()
         self.zoom, self.shift, self.ratio, self.momentum = zoom, shift, ratio, momentum
-        self.register_buffer('level', torch.tensor(0.0))
+        self.max_zoom = max_zoom
+        for name in ('level', 'source_side', 'target_side'):
+            self.register_buffer(name, torch.tensor(0.0))  # 0 until a batch has been seen
 
     def label(
-        self, teacher: Grounder, clips: Sequence[Tensor], sentences: Sequence[str]
+        self,
+        teacher: Grounder,
+        clips: Sequence[Tensor],
+        sentences: Sequence[str],
+        source: TubeTargets | None = None,
     ) -> TubeTargets:
         first = teacher.run(clips, sentences).prediction
         answers = read_targets(first)
-        shown, gain, offset = reframe(clips, answers, [(self.zoom, self.shift)] * len(clips))
+        zoom = 1.0
+        if source is not None:
+            self._follow(self.source_side, _typical_side(source))
+            self._follow(self.target_side, _typical_side(answers))
+            zoom = float(
+                (self.source_side / self.target_side).clamp(1 / self.max_zoom, self.max_zoom)
+            )
+        limits = [(self.zoom, self.shift)] * len(clips)
+        shown, gain, offset = reframe(clips, answers, limits, around=zoom)
         second = teacher.run(shown, sentences).prediction
         second = replace(second, boxes=(second.boxes - offset) / gain)
 
         agreement = answers.overlap(read_targets(second))
-        mean = agreement.mean()
-        all_reduce(mean, 'mean')
-        self.level.copy_(torch.where(self.level > 0, self.level.lerp(mean, self.momentum), mean))
+        self._follow(self.level, agreement.mean())
+        trust = min(1.0, (1 + abs(math.log(zoom)) / TRUSTED_ZOOM) / 2)
         both = replace(
             first,
-            boxes=(first.boxes + second.boxes) / 2,
+            boxes=first.boxes.lerp(second.boxes, trust),
             boundary_logits=first.boundary_logits + second.boundary_logits,
         )
         return replace(read_targets(both), kept=agreement >= self.ratio * self.level)
+
+    def _follow(self, usual: Tensor, value: Tensor) -> None:
+        all_reduce(value, 'mean')
+        usual.copy_(torch.where(usual > 0, usual.lerp(value, self.momentum), value))
+
+
+def _typical_side(tubes: TubeTargets) -> Tensor:
+    """The geometric mean of the boxes' sides, as a share of the frame."""
+    logs = tubes.boxes[..., 2:].clamp(min=1e-3).log().mean(dim=2)
+    return ((logs * tubes.box_weights).sum() / tubes.box_weights.sum().clamp(min=1e-6)).exp()

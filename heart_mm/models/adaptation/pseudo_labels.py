@@ -37,7 +37,11 @@ class PseudoLabelRefiner:
     weigh_frames: bool = True
 
     def label(
-        self, teacher: Grounder, clips: Sequence[Tensor], sentences: Sequence[str]
+        self,
+        teacher: Grounder,
+        clips: Sequence[Tensor],
+        sentences: Sequence[str],
+        source: TubeTargets | None = None,
     ) -> TubeTargets:
         return self(teacher.run(clips, sentences).prediction)
 

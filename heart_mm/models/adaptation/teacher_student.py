@@ -144,15 +144,17 @@ class TeacherStudent(BaseModel):
     def loss(self, inputs: list[Views], samples: list[TubeDataSample]) -> dict[str, Tensor]:
         self.teacher_is_current.fill_(False)
         source, target, labelled_target = (DomainBatch.select(d, inputs, samples) for d in DOMAINS)
+        true_tubes = self._true_tubes(source) if source.samples else None
         # The teacher goes first, so that its activations are freed before the student's pile up.
-        labels = self.label(target) if target.samples and self.pseudo_labels else None
+        labels = self.label(target, true_tubes) if target.samples and self.pseudo_labels else None
 
         results: dict[str, Tensor] = {}
         if source.samples:
-            on_source = self._study_labelled(source)
+            on_source = self._study(source, true_tubes)
             results |= self._terms(on_source, 'loss')
         if labelled_target.samples:
-            results |= self._terms(self._study_labelled(labelled_target), 'loss_labelled_target')
+            lesson = self._study(labelled_target, self._true_tubes(labelled_target))
+            results |= self._terms(lesson, 'loss_labelled_target')
         if target.samples:
             on_target = self._study(target, labels)
             for alignment in self.alignment.values():
@@ -163,14 +165,13 @@ class TeacherStudent(BaseModel):
         return results
 
     @torch.no_grad()
-    def label(self, target: DomainBatch) -> TubeTargets:
+    def label(self, target: DomainBatch, source: TubeTargets | None = None) -> TubeTargets:
         assert self.pseudo_labels is not None
         sentences = [sample.get('teacher_query', sample.query) for sample in target.samples]
-        return self.pseudo_labels.label(self.teacher, target.weak, sentences)
+        return self.pseudo_labels.label(self.teacher, target.weak, sentences, source)
 
-    def _study_labelled(self, batch: DomainBatch) -> Lesson:
-        tubes = TubeTargets.from_samples(batch.samples, self.teacher_is_current.device)
-        return self._study(batch, tubes)
+    def _true_tubes(self, batch: DomainBatch) -> TubeTargets:
+        return TubeTargets.from_samples(batch.samples, self.teacher_is_current.device)
 
     def _study(self, batch: DomainBatch, tubes: TubeTargets | None) -> Lesson:
         clips = batch.strong
