@@ -136,7 +136,7 @@ def test_missing_data_is_listed_before_a_model_is_built(tmp_path, config, wanted
 @pytest.mark.parametrize(
     ('arguments', 'message'),
     [
-        (['train', 'heart/stcat_tinny'], "no such config. Give a path, or one of ['heart/"),
+        (['train', 'heart/stcat_tinny'], "no such config. Give a path, or one of ['comparisons/"),
         (['test', TINY, __file__, *as_arguments(SHORT)], 'damaged, or more than plain weights'),
         (['train', TINY, '--no-validate', *as_arguments(SHORT | {'model.gba.sigm': 1})], 'sigm'),
     ],
