@@ -17,6 +17,7 @@ model = dict(
         decoder_layers=2,
         dropout=0.0,
         head_dropout=0.0,
+        # No GIoU: it favours large boxes, and self-training compounds that.
         loss=dict(weights=dict(l1=20.0, giou=0.0, boundary=2.0, cell_attention=2.0), sigma=1.0),
         precision='float32',
     ),
