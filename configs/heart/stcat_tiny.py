@@ -19,6 +19,7 @@ model = dict(
         head_dropout=0.0,
         # No GIoU: it favours large boxes, and self-training compounds that.
         loss=dict(weights=dict(l1=20.0, giou=0.0, boundary=2.0, cell_attention=2.0), sigma=1.0),
+        passes=2,
         precision='float32',
     ),
     # Set on the validation split. At 0.6 this confident model keeps every label.

@@ -6,7 +6,7 @@ import pytest
 
 from heart_mm.apis.adapt import adapt
 from heart_mm.apis.configs import load_config
-from heart_mm.apis.fitting import fit_to_data
+from heart_mm.apis.fitting import fit_to_data, fit_to_model
 from heart_mm.apis.inferencer import TubeInferencer
 from heart_mm.apis.stored_models import read_model
 from heart_mm.datasets.formats.tube_file import read_tube_file
@@ -95,6 +95,13 @@ def test_a_checkpoint_adapts_with_no_source_and_no_config(adapted, files, tmp_pa
     assert not changed(weights, read_model(tmp_path / 'source.safetensors').weights)
     assert changed(weights, read_grounder_weights(tmp_path / 'last.pth'))
     assert settings(tmp_path / 'adapted.safetensors') == settings(start)
+
+
+def test_a_model_of_the_packaged_config_adapts_on_clips_of_its_own_length():
+    cfg = load_config(TINY)
+    before = cfg.train_dataloader.dataset.target.pipeline[1].num_frames
+    fit_to_model(cfg)
+    assert cfg.train_dataloader.dataset.target.pipeline[1].num_frames == before
 
 
 def test_the_papers_recipe_exports_its_last_teacher(files, tmp_path):
