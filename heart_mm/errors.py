@@ -1,5 +1,9 @@
 """Errors that a user can cure. The command line shows their message and no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 
 class InputError(Exception):
     """A mistake in a file, a config or an installation. The message names it and the cure."""
@@ -7,3 +11,25 @@ class InputError(Exception):
 
 class VideoError(InputError):
     """A video cannot give the frames that were asked for."""
+
+
+_problems: ContextVar[list[str] | None] = ContextVar('problems', default=None)
+
+
+def reject(message: str) -> None:
+    """Refuse one record. Within `listing_problems`, its reader goes on to the next."""
+    if (problems := _problems.get()) is None:
+        raise InputError(message) from None
+    problems.append(message)
+
+
+@contextmanager
+def listing_problems(problems: list[str]) -> Iterator[None]:
+    """Add each rejected record to `problems`, and any error that ends the reading."""
+    token = _problems.set(problems)
+    try:
+        yield
+    except InputError as error:
+        problems += str(error).splitlines()
+    finally:
+        _problems.reset(token)

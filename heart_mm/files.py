@@ -2,29 +2,54 @@
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from heart_mm.errors import InputError
+from heart_mm.limits import MAX_LINE
 
 PathLike = str | os.PathLike[str]
+UNDECODED = re.compile('[\udc80-\udcff]')  # what `surrogateescape` makes of a stray byte
 
 
-def read_text(path: PathLike) -> str:
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Such files of one folder, without hidden ones, in an order that puts 2 before 10."""
+
+    def order(path: Path) -> list[Any]:
+        parts = re.split(r'(\d+)', path.name.lower())
+        return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+    paths = (path for path in sorted(folder.iterdir()) if not path.name.startswith('.'))
+    return sorted((path for path in paths if path.suffix.lower() in suffixes), key=order)
+
+
+def version_of(path: PathLike) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
+
+
+def read_lines(path: PathLike, limit: int | None = MAX_LINE) -> Iterator[str]:
     try:
-        return Path(path).read_text(encoding='utf-8-sig')
+        with open(path, encoding='utf-8-sig', errors='surrogateescape') as file:
+            for number, line in enumerate(iter(lambda: file.readline(limit or -1), ''), start=1):
+                if len(line) == limit:
+                    raise InputError(
+                        f'{path}:{number}: a line of over {limit:,} characters. '
+                        'Write one record on each line, with boxes on fewer frames.'
+                    )
+                if not line.isascii() and UNDECODED.search(line):
+                    raise InputError(f'{path}:{number}: not UTF-8 text. Save the file as UTF-8.')
+                yield line
     except OSError as error:
         raise InputError(f'{path}: {error.strerror}. Check the path.') from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b'\n', 0, error.start) + 1
-        raise InputError(f'{path}:{line}: not UTF-8 text. Save the file as UTF-8.') from None
 
 
 def read_json(path: PathLike) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(''.join(read_lines(path, limit=None)))
     except json.JSONDecodeError as error:
         raise InputError(
             f'{path}:{error.lineno}: not valid JSON ({error.msg}). Download the file again.'

@@ -44,6 +44,7 @@ def _child(parent: Registry, *modules: str) -> Registry:
 
 
 DATASETS = _child(roots.DATASETS, 'datasets.tube_datasets', 'datasets.domain_pair')
+DATA_SAMPLERS = _child(roots.DATA_SAMPLERS, 'datasets.clip_batches')
 TRANSFORMS = _child(roots.TRANSFORMS, 'datasets.transforms')
 MODELS = _child(roots.MODELS, 'models')
 METRICS = _child(roots.METRICS, 'evaluation.metrics')
@@ -53,7 +54,6 @@ OPTIMIZERS = _child(roots.OPTIMIZERS, 'engine')
 OPTIM_WRAPPER_CONSTRUCTORS = _child(roots.OPTIM_WRAPPER_CONSTRUCTORS, 'engine')
 
 # The runner warns about every registry that the default scope lacks.
-DATA_SAMPLERS = _child(roots.DATA_SAMPLERS)
 EVALUATOR = _child(roots.EVALUATOR)
 FUNCTIONS = _child(roots.FUNCTIONS)
 LOG_PROCESSORS = _child(roots.LOG_PROCESSORS)

@@ -18,6 +18,7 @@ from heart_mm.datasets.video import write_video
 from heart_mm.registry import MODELS
 from heart_mm.structures.data_sample import TubeDataSample
 from heart_mm.structures.views import Views
+from tests.processes import Command
 
 REPO = Path(__file__).parents[1]
 EXAMPLE = REPO / 'examples/own_model'
@@ -61,14 +62,14 @@ def as_arguments(options):
 
 
 def run(*command, succeeds=True, cwd=None, **environment):
-    done = subprocess.run(
-        [str(part) for part in command],
-        capture_output=True,
-        text=True,
-        cwd=cwd,
-        env=os.environ | {name: str(value) for name, value in environment.items()},
-        check=False,
-    )
+    command = [str(part) for part in command]
+    if command[0] == str(HEART_MM) and not environment:
+        done = Command(command[1:], cwd).wait()
+    else:
+        changed = os.environ | {name: str(value) for name, value in environment.items()}
+        done = subprocess.run(
+            command, capture_output=True, text=True, cwd=cwd, env=changed, check=False
+        )
     assert (done.returncode == 0) == succeeds, done.stdout[-2000:] + done.stderr[-3000:]
     assert succeeds or 'Traceback' not in done.stderr
     return done

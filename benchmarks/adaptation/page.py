@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.adaptation.rows import EVERY, FIRST_TWO, ROWS, SEEDS, UNSHIFTED, UNTUNED, runs_of
 from heart_mm.errors import InputError
-from heart_mm.files import read_json, read_text, replacing
+from heart_mm.files import read_json, replacing
 
 BEGIN, END = '<!-- tables: written by benchmarks.adaptation -->', '<!-- end of tables -->'
 MAIN = [name for name, row in ROWS.items() if row.seeds == SEEDS]
@@ -38,7 +38,7 @@ def write_page(page: Path, work_dir: Path) -> str:
     if len(found) < len(runs):
         status = f'**{status}** A figure without a spread is of one seed, and a gap was not run.'
     tables = '\n\n'.join([status, *(f'### {title}\n\n{x}' for title, x in sections.items())])
-    before, begin, rest = read_text(page).partition(BEGIN)
+    before, begin, rest = page.read_text('utf-8').partition(BEGIN)
     _, end, after = rest.partition(END)
     if not end:
         raise InputError(f'{page}: has no place for the tables. Add the lines {BEGIN} and {END}.')

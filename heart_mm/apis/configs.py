@@ -1,10 +1,11 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
 
 import heart_mm.registry  # noqa: F401  (before the config does, which would hide its errors)
+from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike
 
@@ -31,9 +32,17 @@ def load_config(
     if not path.is_file():
         raise InputError(f'{name}: no such config. Give a path, or one of {packaged_configs()}.')
     try:
-        cfg = Config.fromfile(path)
+        read = Config.fromfile(path)
+        # Formatting its text would take 0.2 s for each log and checkpoint.
+        cfg = Config(read.to_dict(), read.text, read.filename, format_python_code=False)
         cfg.merge_from_dict(dict(options or {}))
     except (SyntaxError, NameError, OSError, KeyError, TypeError) as error:
         raise InputError(f'{name}: cannot be read with its options ({error}).') from None
     cfg.work_dir = str(work_dir or cfg.get('work_dir') or Path('work_dirs', path.stem))
     return cfg
+
+
+def dataset_configs(cfg: Config, loaders: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """The datasets of those loaders that `cfg` has, each domain's apart."""
+    for dataset in (cfg[loader].dataset for loader in loaders if cfg.get(loader)):
+        yield from DomainPair.parts(dataset).values() if dataset.type == 'DomainPair' else [dataset]

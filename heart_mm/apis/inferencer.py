@@ -1,5 +1,6 @@
 """Grounding sentences in videos, from Python."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import torch
 from mmengine.config import Config
-from mmengine.dataset import Compose
+from mmengine.dataset import Compose, pseudo_collate
 from mmengine.device import get_device
 from mmengine.infer import BaseInferencer
 from mmengine.registry import DefaultScope
@@ -16,29 +17,27 @@ from tqdm import tqdm
 from transformers.initialization import no_init_weights
 
 from heart_mm.apis.configs import load_config, packaged_configs
-from heart_mm.apis.queries import Queries, read_queries
+from heart_mm.apis.queries import Queries, ranked, read_queries, videos_below
 from heart_mm.apis.stored_models import adopt, read_model
-from heart_mm.datasets.base import pipeline_input
-from heart_mm.datasets.formats.tube_file import tube_row
-from heart_mm.datasets.transforms.text import SentenceTransform
+from heart_mm.apis.windows import WHOLE_UP_TO, search_in_windows
+from heart_mm.datasets.base import load_clip
+from heart_mm.datasets.fit import segment_within
+from heart_mm.datasets.formats.tube_file import SECONDS_KEY, tube_row
+from heart_mm.datasets.video import Video
 from heart_mm.engine.checkpoints import read_grounder_weights
 from heart_mm.errors import InputError, VideoError
-from heart_mm.files import PathLike
+from heart_mm.files import PathLike, version_of
 from heart_mm.models import Grounder
 from heart_mm.models.model_file import is_model_file
 from heart_mm.models.weights import Weights, require_fit
 from heart_mm.registry import MODELS, TRANSFORMS
-from heart_mm.structures import Record, Tube
+from heart_mm.structures import Record, Span, Tube
 from heart_mm.visualization.render import check_render, render_tubes
 
 DEFAULT_CONFIG = 'heart/owlvit'
 
 
-class Clip(NamedTuple):
-    """One segment of one video, and every record that asks about it, by position."""
-
-    records: dict[int, Record]
-    data: dict[str, Any] | VideoError
+Clip = dict[int, Record]  # every record that asks about one segment of one video, by position
 
 
 class Answer(NamedTuple):
@@ -57,9 +56,12 @@ class TubeInferencer(BaseInferencer):
             settings, and the second does if there is no config.
         device: by default a GPU if there is one.
         options: changes to `model.grounder` and the test pipeline, by a config's dotted keys.
+        window: seconds. A video of over twice this length is searched in windows of it. 0 never
+            does that. By default it is the longest clip that the model trained on.
     """
 
-    preprocess_kwargs: ClassVar[set[str]] = {'keep_going', 'progress'}
+    preprocess_kwargs: ClassVar[set[str]] = {'progress'}
+    forward_kwargs: ClassVar[set[str]] = {'keep_going'}
     visualize_kwargs: ClassVar[set[str]] = {'render'}
     show_progress = False  # MMEngine's bar writes to standard output
 
@@ -69,7 +71,11 @@ class TubeInferencer(BaseInferencer):
         weights: PathLike | None = None,
         device: str | None = None,
         options: Mapping[str, Any] | None = None,
+        window: float | None = None,
     ) -> None:
+        if window is not None and not 0 <= window < math.inf:
+            raise InputError(f'The window is {window} seconds. Give a length, or 0 for none.')
+        self.window, self._progress = window, False
         self.cfg = (
             load_config(model or DEFAULT_CONFIG, options) if model or not weights else Config()
         )
@@ -80,6 +86,11 @@ class TubeInferencer(BaseInferencer):
             stored = read_model(weights)
             adopt(self.cfg, stored, weights, options or {})
             state_dict = stored.weights
+        self.identity = (
+            self.cfg.to_dict(),
+            weights and version_of(weights),
+            window,
+        )  # of its answers
         with DefaultScope.overwrite_default_scope('heart_mm'):
             self.model = self._build(state_dict, weights or model)
             self.pipeline = self._init_pipeline(self.cfg)
@@ -102,7 +113,8 @@ class TubeInferencer(BaseInferencer):
         """Ground `sentences` in the video `inputs`, or else the queries that `inputs` holds.
 
         Queries are a tube file's path, or its lines as dicts. In the result, `predictions` holds
-        one such dict for each query, in order, or a `Record` with `return_datasamples`.
+        one such dict for each query, in order, or a `Record` with `return_datasamples`. Given a
+        folder of videos, each sentence's tubes are ranked by their scores.
 
         Args:
             render: an MP4 to draw the tubes of one video into. `visualization` is its path.
@@ -113,42 +125,69 @@ class TubeInferencer(BaseInferencer):
         if render is not None:
             check_render(render, records)
         options = {'render': render, 'keep_going': keep_going, 'progress': progress}
-        return super().__call__(records, return_datasamples, **options)
+        results = super().__call__(records, True, **options)
+        found = results['predictions']
+        if sentences is not None and isinstance(inputs, str | os.PathLike) and videos_below(inputs):
+            found = ranked(found)
+        return results | {'predictions': found if return_datasamples else [*map(tube_row, found)]}
 
     @staticmethod
     def list_models(scope: str | None = None, patterns: str = r'.*') -> list[str]:
         return packaged_configs()
 
+    def answers(
+        self, records: list[Record], keep_going: bool = False, progress: bool = False
+    ) -> Iterator[list[Answer]]:
+        """Each clip's answers as soon as they are found, for a batch too long to wait for."""
+        return (self.forward(clip, keep_going) for clip in self.preprocess(records, 1, progress))
+
     def preprocess(  # type: ignore[override]
-        self, inputs: list[Record], batch_size: int, keep_going: bool, progress: bool
+        self, inputs: list[Record], batch_size: int, progress: bool
     ) -> Iterator[Clip]:
-        clips: dict[Any, dict[int, Record]] = {}
+        clips: dict[Any, Clip] = {}
         for position, record in enumerate(inputs):
-            key = os.path.realpath(record.video), record.segment, record.fps
-            clips.setdefault(key, {})[position] = record
-        for records in tqdm(clips.values(), 'Grounding', unit='clip', disable=not progress):
-            first = next(iter(records.values()))
-            try:
-                yield Clip(records, self.pipeline(pipeline_input(first)))
-            except VideoError as error:
-                if not keep_going:
-                    raise
-                yield Clip(records, error)
+            clips.setdefault(record.clip, {})[position] = record
+        self._progress = progress
+        yield from tqdm(
+            clips.values(), 'Grounding', unit='clip', disable=not progress or len(clips) < 2
+        )
+
+    def forward(self, inputs: Clip, keep_going: bool) -> list[Answer]:  # type: ignore[override]
+        try:
+            return list(map(Answer, inputs, self._ground(list(inputs.values()))))
+        except VideoError as error:
+            if not keep_going:
+                raise
+            return [Answer(i, record, f'{record.origin}: {error}') for i, record in inputs.items()]
 
     @torch.inference_mode()
-    def forward(self, inputs: Clip) -> list[Answer]:  # type: ignore[override]
-        records, data = inputs
-        if isinstance(data, VideoError):
-            return [Answer(i, record, f'{record.origin}: {data}') for i, record in records.items()]
-        sample = data['data_samples']
-        frames = self.model.data_preprocessor.normalise(data['inputs'].frames)
-        with self.model.autocast():
-            texts = [self.model.encode_text([self._sentence(r)]) for r in records.values()]
-        found = self.model.find_tubes([frames], texts, [sample.frame_ids], [sample.ori_shape])
-        return [
-            Answer(position, replace(record, segment=sample.segment, answer=_tidy(tube)))
-            for (position, record), (tube,) in zip(records.items(), found, strict=True)
-        ]
+    def _ground(self, records: list[Record]) -> list[Record]:
+        video = Video(records[0].video)
+        segment = segment_within(records[0], len(video))
+        length, window = segment[1] - segment[0] + 1, self.model.window
+        if self.window is not None:
+            window = (
+                max(2, round(self.window * (records[0].fps or video.fps)))
+                if self.window
+                else length
+            )
+
+        def look(frames: Span, sentences: Sequence[int]) -> list[Tube]:
+            asked = [replace(records[i], segment=frames) for i in sentences]
+            batch = pseudo_collate(load_clip(self.pipeline, asked, with_answers=False))
+            tubes = [_tidy(sample.pred_tube) for sample in self.model.test_step(batch)]
+            bar.update(max(0, frames[1] + 1 - segment[0] - bar.n))
+            return tubes
+
+        is_quiet = not self._progress or length <= WHOLE_UP_TO * window
+        with tqdm(None, video.path.name, length, False, unit='frame', disable=is_quiet) as bar:
+            tubes = search_in_windows(look, segment, window, len(records))
+        found = []
+        for record, tube in zip(records, tubes, strict=True):
+            seconds = [round(time, 3) for time in video.seconds(tube.span, record.fps)]
+            extra = record.extra | {SECONDS_KEY: seconds}
+            found.append(replace(record, segment=segment, answer=tube, extra=extra))
+        return found
 
     def visualize(  # type: ignore[override]
         self, inputs: list[Record], preds: list[Answer], render: PathLike | None
@@ -161,18 +200,11 @@ class TubeInferencer(BaseInferencer):
     def postprocess(  # type: ignore[override]
         self, preds: list[Answer], visualization: Path | None, return_datasample: bool
     ) -> dict[str, Any]:
-        records = [answer.record for answer in sorted(preds)]
         return {
-            'predictions': records if return_datasample else [tube_row(r) for r in records],
+            'predictions': [answer.record for answer in sorted(preds)],
             'visualization': visualization,
             'errors': [answer.error for answer in sorted(preds) if answer.error],
         }
-
-    def _sentence(self, record: Record) -> str:
-        sentence = pipeline_input(record)['query']
-        for step in self.pipeline.transforms:
-            sentence = step.change(sentence) if isinstance(step, SentenceTransform) else sentence
-        return sentence
 
     def _init_pipeline(self, cfg: Config) -> Compose:
         return Compose([TRANSFORMS.build(step) for step in cfg.test_dataloader.dataset.pipeline])

@@ -1,13 +1,15 @@
 """The ways to say what is to be grounded. Reading them needs no model, so mistakes show at once."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from heart_mm.datasets.formats.tube_file import read_tube_file, records_from_rows
+from heart_mm.datasets.formats.downloads import VIDEO_SUFFIXES
+from heart_mm.datasets.formats.tube_file import SECONDS_KEY, records_from_rows, stream_tube_file
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike
+from heart_mm.files import PathLike, files_in
 from heart_mm.structures import Record
 
 Queries = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Record]
@@ -15,22 +17,51 @@ Queries = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[
 
 def read_queries(inputs: Queries, sentences: str | Sequence[str] | None = None) -> list[Record]:
     """Records without answers, from a video and sentences, a tube file, or its lines as dicts."""
+    given: Iterable[Record]
     if not isinstance(inputs, str | os.PathLike):
         rows: list[Any] = [inputs] if isinstance(inputs, Mapping) else list(inputs)
-        records = rows if all(isinstance(row, Record) for row in rows) else _from_rows(rows)
+        given = rows if all(isinstance(row, Record) for row in rows) else _from_rows(rows)
     elif sentences is None:
-        records = read_tube_file(inputs)
+        given = stream_tube_file(inputs)
     else:
         sentences = [sentences] if isinstance(sentences, str) else sentences
-        records = _from_rows([{'video': inputs, 'query': sentence} for sentence in sentences])
+        videos = videos_below(inputs) or [Path(inputs)]
+        given = _from_rows([{'video': v, 'query': query} for query in sentences for v in videos])
+    records = [_unanswered(record) for record in given]
     if not records:
         raise InputError(f'{inputs}: nothing to ground. Give at least one video and sentence.')
-    if missing := [record for record in records if not record.video.is_file()]:
+    if missing := [record for record in records if not record.video.exists()]:
         raise InputError(
             f'{missing[0].origin}: the video {missing[0].video} is missing. Check the path; '
             'in a tube file it is absolute, or relative to that file.'
         )
-    return [record.unlabelled() for record in records]
+    return records
+
+
+def videos_below(path: PathLike) -> list[Path]:
+    """The videos of a folder and of the folders in it. A file, or a folder of frames, has none."""
+    videos = []
+    for parent, folders, _ in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith('.'))
+        videos += files_in(Path(parent), VIDEO_SUFFIXES)
+    return videos
+
+
+def _own_score(record: Record) -> float | None:
+    return tube.score if (tube := record.tube()) else None
+
+
+def ranked(
+    records: Sequence[Record], score: Callable[[Record], float | None] = _own_score
+) -> list[Record]:
+    """Each sentence's answers together, the likeliest first and the unanswered last."""
+    places = {query: place for place, query in enumerate(dict.fromkeys(r.query for r in records))}
+    return sorted(records, key=lambda r: (places[r.query], score(r) is None, -(score(r) or 0)))
+
+
+def _unanswered(record: Record) -> Record:
+    extra = {key: value for key, value in record.extra.items() if key != SECONDS_KEY}
+    return replace(record, answer=None, extra=extra)
 
 
 def _from_rows(rows: Sequence[Mapping[str, Any]]) -> list[Record]:
@@ -43,4 +74,4 @@ def _from_rows(rows: Sequence[Mapping[str, Any]]) -> list[Record]:
         (f'query {number}', {key: plain(value) for key, value in row.items()})
         for number, row in enumerate(rows, start=1)
     )
-    return records_from_rows(numbered, Path())
+    return list(records_from_rows(numbered, Path()))

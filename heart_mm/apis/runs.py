@@ -9,9 +9,10 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
+from transformers.initialization import no_init_weights
 
+from heart_mm.apis.configs import dataset_configs
 from heart_mm.apis.stored_models import adopt, read_model
-from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.datasets.formats.tube_file import check_tube_file_name
 from heart_mm.engine.checkpoints import LAST, read_checkpoint, require_no_earlier_run
 from heart_mm.errors import InputError
@@ -86,7 +87,9 @@ def test(
         require_other_file(dump, dataset.ann_file, checkpoint)
         has_answers = any(record.answer for record in dataset.records())
         cfg.test_evaluator = [{'type': 'DumpTubes', 'path': str(dump)}, *metrics * has_answers]
-    return table_rows(build_runner(cfg).test())
+    with no_init_weights():  # drawing random weights takes seconds, and all are replaced
+        runner = build_runner(cfg)
+    return table_rows(runner.test())
 
 
 def build_runner(cfg: Config) -> Runner:
@@ -99,17 +102,12 @@ def build_runner(cfg: Config) -> Runner:
 def require_data(cfg: Config, loaders: Iterable[str]) -> list[Any]:
     """Build the loaders' datasets, or report everything that they lack in one error."""
     datasets, problems = [], []
-    for loader in filter(cfg.get, loaders):
-        dataset = cfg[loader].dataset
-        parts = [dataset]
-        if dataset.type == 'DomainPair':
-            parts = list(DomainPair.parts(dataset).values())
-        for part in parts:
-            try:
-                with DefaultScope.overwrite_default_scope(cfg.get('default_scope')):
-                    datasets.append(DATASETS.build(copy.deepcopy(part)))
-            except InputError as error:
-                problems += str(error).splitlines()
+    for part in dataset_configs(cfg, loaders):
+        try:
+            with DefaultScope.overwrite_default_scope(cfg.get('default_scope')):
+                datasets.append(DATASETS.build(copy.deepcopy(part)))
+        except InputError as error:
+            problems += str(error).splitlines()
     if problems:
         raise InputError('\n'.join(dict.fromkeys(problems)))
     return datasets

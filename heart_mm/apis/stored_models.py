@@ -50,6 +50,8 @@ def read_model(path: PathLike) -> ModelFile:
             f'{path}: does not record its model and test pipeline as plain data. '
             'Use a checkpoint of a config that has a test_dataloader.'
         ) from None
+    for step in pipeline:
+        step.pop('disk_cache', None)  # a folder of the machine that trained it
     model = model.get('grounder', model)
     for part in _parts(model):
         part.pop('pretrained', None)  # where the weights once came from
@@ -73,6 +75,10 @@ def adopt(cfg: Config, stored: ModelFile, path: PathLike, options: Mapping[str, 
     """Give `cfg` a stored model and its test pipeline, then those `options` that change them."""
     _require_registered(stored.model, MODELS, path)
     _require_registered(stored.pipeline, TRANSFORMS, path)
+    if any('disk_cache' in step for step in stored.pipeline):
+        raise InputError(
+            f'{path}: names a folder to write to, which no export does. Export it again.'
+        )
     cfg.model = {'type': 'TeacherStudent', 'grounder': stored.model}
     changes = {key: x for key, x in options.items() if key.startswith((MODEL_KEY, PIPELINE_KEY))}
     cfg.merge_from_dict({PIPELINE_KEY: stored.pipeline})

@@ -3,7 +3,17 @@ import sys
 from collections.abc import Sequence
 
 from heart_mm import __version__
-from heart_mm.cli import adapt, demo, evaluate, export, ground, import_weights, test, train
+from heart_mm.cli import (
+    adapt,
+    check_data,
+    demo,
+    evaluate,
+    export,
+    ground,
+    import_weights,
+    test,
+    train,
+)
 from heart_mm.errors import InputError
 
 COMMANDS = {
@@ -13,6 +23,7 @@ COMMANDS = {
     'train': train,
     'test': test,
     'evaluate': evaluate,
+    'check-data': check_data,
     'import-weights': import_weights,
     'export': export,
 }

@@ -1,18 +1,23 @@
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmengine.dataset import BaseDataset
+from mmengine.dataset import BaseDataset, Compose
 from mmengine.logging import MMLogger
 
 from heart_mm.errors import InputError, VideoError
+from heart_mm.registry import TRANSFORMS
 from heart_mm.structures import Record, Tube
 from heart_mm.structures.data_sample import TubeDataSample
 
 # A word processor's quotes and spaces would be other tokens than the same sentence typed plainly.
 STRAIGHT_QUOTES = str.maketrans('\u2018\u2019\u201c\u201d', '\'\'""')
+FEW_RECORDS = 5000  # packing fewer for the workers takes longer than it is worth
+
+Item = dict[str, Any]  # `inputs` and `data_samples`
 
 
 class RecordDataset(BaseDataset):
@@ -34,13 +39,22 @@ class RecordDataset(BaseDataset):
     ) -> None:
         self.labelled = labelled
         self._excluded = {Path(name).stem for name in exclude_videos}
-        super().__init__(**kwargs)
+        steps = kwargs.pop('pipeline', None) or ()  # built here, whatever the default scope
+        pipeline = [TRANSFORMS.build(x) if isinstance(x, dict) else x for x in steps]
+        super().__init__(pipeline=pipeline, **kwargs)
 
     @abstractmethod
     def read_records(self) -> list[Record]: ...
 
+    def official_count(self) -> int | None:
+        """How many records the published file of this name gives."""
+        return None
+
+    def uses(self, record: Record) -> bool:
+        return record.video.stem not in self._excluded
+
     def load_data_list(self) -> list[dict[str, Any]]:
-        records = [r for r in self.read_records() if r.video.stem not in self._excluded]
+        records = [record for record in self.read_records() if self.uses(record)]
         if not records:
             raise InputError(f'{self.ann_file}: no records to use. Check the file and its filters.')
         self._require_videos(records)
@@ -51,33 +65,61 @@ class RecordDataset(BaseDataset):
                 f'{bare.origin}: no span or boxes, which the source needs for training. '
                 'Add them, or use this file as the target.'
             )
+        self.serialize_data &= len(records) > FEW_RECORDS
         return [{'record': record} for record in records]
 
     def records(self) -> list[Record]:
         return [self.get_data_info(index)['record'] for index in range(len(self))]
 
-    def prepare_data(self, idx: int) -> dict[str, Any]:
-        record: Record = self.get_data_info(idx)['record']
-        tube = record.tube()
-        results = pipeline_input(record, None if self.test_mode else tube)
+    def prepare_data(self, idx: int) -> Item:
+        return self.load_together([idx])[0]
+
+    def __getitems__(self, indices: list[int]) -> list[Item]:
+        """A loader's batch. In `test_mode` the samples of one clip share its frames."""
+        if not self.test_mode:
+            return [self[index] for index in indices]
+        items: dict[int, Item] = {}
+        for group in self.by_clip(indices):
+            items |= dict(zip(group, self.load_together(group), strict=True))
+        return [items[index] for index in indices]
+
+    def by_clip(self, indices: Iterable[int]) -> list[list[int]]:
+        groups = defaultdict(list)
+        for index in indices:
+            groups[self.get_data_info(index)['record'].clip].append(index)
+        return list(groups.values())
+
+    def load_together(self, indices: Sequence[int]) -> list[Item]:
+        """Samples of one clip, from one run of the pipeline."""
+        records: list[Record] = [self.get_data_info(index)['record'] for index in indices]
         try:
-            packed = self.pipeline(results)
+            items = load_clip(self.pipeline, records, with_answers=not self.test_mode)
         except VideoError as error:
             if not self.test_mode:
-                raise VideoError(f'{record.origin}: {error}') from None
-            MMLogger.get_current_instance().warning(f'{record.origin} scores 0: {error}')
-            packed = _without_frames(record)
-        if self.test_mode:
-            packed['data_samples'].gt_tube = tube
-        return packed
+                raise VideoError(f'{records[0].origin}: {error}') from None
+            for record in records:
+                MMLogger.get_current_instance().warning(f'{record.origin} scores 0: {error}')
+            items = [_without_frames(record) for record in records]
+        for index, record, item in zip(indices, records, items, strict=True):
+            if self.test_mode:
+                item['data_samples'].set_metainfo({'sample_idx': index})
+                item['data_samples'].gt_tube = record.tube()
+        return items
 
     def _require_videos(self, records: list[Record]) -> None:
         users = {record.video: record for record in reversed(records)}
-        if missing := [record for video, record in users.items() if not video.is_file()]:
+        if missing := [record for video, record in users.items() if not video.exists()]:
             raise InputError(
                 f'{missing[-1].origin}: the video {missing[-1].video} is missing '
                 f'({len(missing)} of {len(users)} videos are). {self.missing_video_cure}'
             )
+
+
+def load_clip(pipeline: Compose, records: Sequence[Record], with_answers: bool) -> list[Item]:
+    """An item for each record of one clip. All hold the same `Views`."""
+    first, *others = (pipeline_input(r, r.tube() if with_answers else None) for r in records)
+    packed = pipeline(first | {'others': others})
+    return [packed, *packed.pop('others', ())]
 
 
 def pipeline_input(record: Record, tube: Tube | None = None) -> dict[str, Any]:
@@ -89,7 +131,7 @@ def pipeline_input(record: Record, tube: Tube | None = None) -> dict[str, Any]:
     }
 
 
-def _without_frames(record: Record) -> dict[str, Any]:
+def _without_frames(record: Record) -> Item:
     metainfo = {
         'record': record.unlabelled(),
         'query': record.query,

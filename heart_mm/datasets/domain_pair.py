@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset, Subset
 
-from heart_mm.datasets.base import RecordDataset
+from heart_mm.datasets.base import Item, RecordDataset
 from heart_mm.datasets.glossary import Glossary
 from heart_mm.registry import DATASETS
 from heart_mm.structures.data_sample import DOMAINS, LABELLED_TARGET, SOURCE, TARGET
 
 
 class Draw(NamedTuple):
-    """One sample to load, and the seed of its augmentation."""
+    """Samples of one clip to load together, and the seed of their augmentation."""
 
     domain: str
-    sample: int
+    samples: tuple[int, ...]
     seed: int
 
 
@@ -49,12 +49,20 @@ class DomainPair(Dataset):
         if glossary and {SOURCE, TARGET} <= self.domains.keys():
             records = (self.domains[domain].records() for domain in (SOURCE, TARGET))
             self.glossary = Glossary(*([record.query for record in part] for part in records))
+        self.samples = {domain: list(range(len(part))) for domain, part in self.domains.items()}
         self.held_out = None
         if held_out and TARGET in self.domains:
-            whole = self.domains[TARGET]
-            held = _whole_videos(whole, held_out)
-            self.held_out = Subset(whole, held)
-            self.domains[TARGET] = Subset(whole, sorted(set(range(len(whole))) - set(held)))
+            self.held_out = Subset(
+                self.domains[TARGET], _whole_videos(self.domains[TARGET], held_out)
+            )
+            self.samples[TARGET] = sorted(set(self.samples[TARGET]) - set(self.held_out.indices))
+
+    def groups(self, by_clip: bool) -> dict[str, list[list[int]]]:
+        """Each domain's training samples: those of one clip together, or else each alone."""
+        return {
+            domain: self.domains[domain].by_clip(samples) if by_clip else [[i] for i in samples]
+            for domain, samples in self.samples.items()
+        }
 
     @staticmethod
     def parts(cfg: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -62,14 +70,17 @@ class DomainPair(Dataset):
         changes = {TARGET: {'labelled': False}}
         return {name: {**cfg[name], **changes.get(name, {})} for name in DOMAINS if cfg.get(name)}
 
-    def __getitem__(self, draw: Draw) -> dict[str, Any]:
+    def __getitem__(self, draw: Draw) -> list[Item]:
         with seeded(draw.seed):
-            item = self.domains[draw.domain][draw.sample]
-        sample = item['data_samples']
-        sample.set_metainfo({'domain': draw.domain})
-        if draw.domain == TARGET and self.glossary:
-            sample.set_metainfo({'teacher_query': self.glossary.explain(sample.query)})
-        return item
+            items = self.domains[draw.domain].load_together(draw.samples)
+        for sample in (item['data_samples'] for item in items):
+            sample.set_metainfo({'domain': draw.domain})
+            if draw.domain == TARGET and self.glossary:
+                sample.set_metainfo({'teacher_query': self.glossary.explain(sample.query)})
+        return items
+
+    def __getitems__(self, draws: list[Draw]) -> list[Item]:
+        return [item for draw in draws for item in self[draw]]
 
 
 def _whole_videos(dataset: RecordDataset, count: int) -> list[int]:

@@ -18,6 +18,23 @@ VIDOR_URL = 'https://xdshang.github.io/docs/vidor.html'
 I2O_URL = 'https://github.com/BirdFly16/I2OVOG--R2MVOG'
 HCSTVG_URL = 'https://github.com/tzhhhh123/HC-STVG'
 
+# Sentences, by the name of the annotations or of the list that narrows them.
+VIDSTG_COUNTS = {
+    'train_annotations.json': 80_684,
+    'val_annotations.json': 8_956,
+    'test_annotations.json': 10_303,
+    'val_indoor_video_list.json': 5_730,
+    'val_outdoor_video_list.json': 3_226,
+    'test_indoor_video_list.json': 6_577,
+    'test_outdoor_video_list.json': 3_726,
+}
+HCSTVG_COUNTS = {
+    'train.json': 4_500,
+    'test.json': 1_160,
+    'train_v2.json': 10_131,
+    'val_v2.json': 2_000,
+}
+
 
 @DATASETS.register_module()
 class TubeFileDataset(RecordDataset):
@@ -70,6 +87,9 @@ class VidSTGDataset(RecordDataset):
                 )
         return records
 
+    def official_count(self) -> int | None:
+        return VIDSTG_COUNTS.get(Path(self.video_list or self.ann_file).name)
+
 
 @DATASETS.register_module()
 class HCSTVGDataset(RecordDataset):
@@ -86,6 +106,9 @@ class HCSTVGDataset(RecordDataset):
         if missing:
             raise InputError('\n'.join(missing))
         return read_hcstvg(self.ann_file, self.video_root)
+
+    def official_count(self) -> int | None:
+        return HCSTVG_COUNTS.get(Path(self.ann_file).name)
 
 
 def _missing_file(path: str | None, source: str) -> list[str]:

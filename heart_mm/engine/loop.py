@@ -18,6 +18,7 @@ from heart_mm.engine.checkpoints import (
 from heart_mm.engine.stage import Stage
 from heart_mm.errors import InputError
 from heart_mm.models import TeacherStudent
+from heart_mm.models.memory import TO_TRAIN, explaining_memory
 from heart_mm.models.weights import require_fit
 from heart_mm.registry import DATASETS, LOOPS
 
@@ -45,6 +46,7 @@ class TwoStageLoop(BaseLoop):
             until it is reached. By default, one batch from each process.
         val_interval: steps between validations, besides the one at the end of each stage.
         source_free: adaptation draws nothing from the source, as when there is none.
+        share_clips: a batch holds sentences of the same clip, which is loaded and encoded once.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class TwoStageLoop(BaseLoop):
         val_interval: int | None = None,
         head_fitting: dict[str, Any] | None = None,
         source_free: bool = False,
+        share_clips: bool = False,
     ) -> None:
         self.model: TeacherStudent = (
             runner.model.module if is_model_wrapper(runner.model) else runner.model
@@ -72,8 +75,9 @@ class TwoStageLoop(BaseLoop):
         batch_size = loader.pop('batch_size')
         step_size = self._set_accumulation(step_size, batch_size * runner.world_size)
         dataset = DATASETS.build(loader.pop('dataset'))
-        sizes = {domain: len(part) for domain, part in dataset.domains.items()}
-        self._domains = self._adaptation_domains(sizes, source_free)
+        sampler = StepSampler(dataset.groups(share_clips), step_size, batch_size)
+        sizes = sampler.sizes
+        self.domains = self._adaptation_domains(sizes, source_free)
         source_size = sizes.get('source', 0)
         epoch_size = sizes.get('target', sizes.get('labelled_target', source_size))
         self.source = Stage.from_cfg('source', source_size / step_size, source)
@@ -92,7 +96,7 @@ class TwoStageLoop(BaseLoop):
         self.stage = self.source if self.source.length else self.adaptation
         self._has_optimiser = False
 
-        sampler = StepSampler(sizes, step_size, batch_size)
+        loader.setdefault('pin_memory', torch.cuda.is_available())
         loader.update(dataset=dataset, sampler=None, batch_sampler=sampler)
         super().__init__(runner, loader)
         self.sampler: StepSampler = self.dataloader.batch_sampler  # the runner made a copy
@@ -129,7 +133,7 @@ class TwoStageLoop(BaseLoop):
             self.enter(self.stage)
         phases = [
             Phase('source', self.source.length, ['source']),
-            Phase('adaptation', self.adaptation.length, self._domains),
+            Phase('adaptation', self.adaptation.length, self.domains),
         ]
         self.sampler.plan(phases, runner.seed, self._iter)  # resuming restores the seed too
         batches = iter(self.dataloader)
@@ -172,7 +176,8 @@ class TwoStageLoop(BaseLoop):
         parts = [next(batches) for _ in range(self.accumulation)]
         torch.manual_seed(derive_seed(runner.seed, self.stage.name, self.stage_step, runner.rank))
         runner.call_hook('before_train_iter', batch_idx=self._iter, data_batch=parts[-1])
-        logs = [runner.model.train_step(part, runner.optim_wrapper) for part in parts]
+        with explaining_memory(TO_TRAIN):
+            logs = [runner.model.train_step(part, runner.optim_wrapper) for part in parts]
         values = torch.stack([log[key].detach().float() for log in logs for key in logs[0]])
         means = values.view(len(logs), -1).mean(dim=0).cpu()  # one wait for the device, not many
         outputs = dict(zip(logs[0], means, strict=True))

@@ -1,5 +1,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from mmengine.evaluator import BaseMetric
@@ -76,7 +77,7 @@ def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, Any]]:
 
 @METRICS.register_module()
 class DumpTubes(BaseMetric):
-    """Writes the predictions to the tube file `path`."""
+    """Writes the predictions to the tube file `path`, in the dataset's order."""
 
     default_prefix = 'dump'
 
@@ -88,8 +89,9 @@ class DumpTubes(BaseMetric):
         for sample in data_samples:
             tube = sample['pred_tube']
             answer = tube.trimmed() if tube else None
-            self.results.append(replace(sample['record'], segment=sample['segment'], answer=answer))
+            record = replace(sample['record'], segment=sample['segment'], answer=answer)
+            self.results.append((sample['sample_idx'], record))
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
-        write_tube_file(self.path, results)
+        write_tube_file(self.path, (record for _, record in sorted(results, key=itemgetter(0))))
         return {}

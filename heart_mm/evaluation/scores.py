@@ -58,7 +58,12 @@ def score(record: Record, predicted: Tube | None, protocol: str = DEFAULT_PROTOC
         wanted = counts & has_box & (frames >= spatial_span[0]) & (frames <= spatial_span[1])
         if not np.isnan(boxes[wanted]).any():  # a tube cut to its own span cannot be judged
             siou = float(ious[wanted].sum() / max(wanted.sum(), 1))
-    return Score(float(both.sum() / either.sum()), float(viou), record.kind, siou)
+    return Score(span_iou(truth.span, predicted.span), float(viou), record.kind, siou)
+
+
+def span_iou(a: Span, b: Span) -> float:
+    shared = max(0, min(a[1], b[1]) - max(a[0], b[0]) + 1)
+    return float(shared / (max(0, a[1] - a[0] + 1) + b[1] - b[0] + 1 - shared))
 
 
 def _frames(span: Span) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,9 +12,21 @@ from heart_mm.structures.frames import FrameLayout
 from heart_mm.structures.targets import TubeTargets
 
 
+class Search(NamedTuple):
+    """A clip, and every sentence to be found in it."""
+
+    frames: Tensor  # (T, 3, H, W) from the data preprocessor
+    frame_ids: np.ndarray  # (T,) the video's numbers of those frames
+    shape: tuple[int, int]  # the height and width that tubes are measured in
+    sentences: list[str]
+
+
 class Tokens(NamedTuple):
     values: Tensor  # (..., D)
     mask: Tensor  # (...), true on real tokens
+
+    def select(self, rows: list[int]) -> 'Tokens':
+        return Tokens(self.values[rows], self.mask[rows])
 
     def mean(self) -> Tensor:
         """Over the real tokens of the last sequence: (..., S, D) to (..., D)."""
@@ -38,6 +51,18 @@ class FrameFeatures:
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         detached = None if self.detached is None else change(self.detached)
         return replace(self, cells=change(self.cells), detached=detached)
+
+    def select(self, clips: list[int]) -> Self:
+        """A batch of these clips, in this order and with any repeats."""
+        layout = FrameLayout([self.layout.lengths[clip] for clip in clips], self.cells.device)
+        rows = torch.tensor(clips).to(self.cells.device, non_blocking=True)
+        return replace(
+            self.map(lambda cells: cells[:, : max(layout.lengths)].index_select(0, rows)),
+            cell_mask=self.cell_mask[rows],
+            positions=self.positions[rows],
+            centres=self.centres[rows],
+            layout=layout,
+        )
 
     def every(self, stride: int) -> Self:
         """The frames 0, `stride`, 2 x `stride` and so on of each clip."""

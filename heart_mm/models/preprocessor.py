@@ -28,7 +28,9 @@ class ClipPreprocessor(BaseDataPreprocessor):
         self.register_buffer('offset', -torch.tensor(mean) / torch.tensor(std), persistent=False)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        inputs = [views and views.map(self.normalise) for views in data['inputs']]
+        distinct = {id(views): views for views in data['inputs'] if views}  # shared clips stay so
+        moved = {key: views.map(self.normalise) for key, views in distinct.items()}
+        inputs = [moved.get(id(views)) for views in data['inputs']]
         return {'inputs': inputs, 'data_samples': data['data_samples']}
 
     def normalise(self, frames: Tensor) -> Tensor:

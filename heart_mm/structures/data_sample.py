@@ -13,6 +13,7 @@ class TubeDataSample(BaseDataElement):
         segment: the frames that were searched.
         ori_shape: height and width that tubes are measured in.
         fps: the record's frame rate, or else the video's.
+        sample_idx: in evaluation, its position in the dataset.
         domain: one of `DOMAINS`, in the two-stage loop.
         teacher_query: what a teacher reads, if that is not `query`.
 

@@ -1,8 +1,9 @@
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from heart_mm.limits import MAX_SENTENCE
 from heart_mm.structures.tube import Span, Tube
 
 HCSTVG = 'hcstvg'
@@ -28,6 +29,16 @@ class Record:
     def __post_init__(self) -> None:
         if not isinstance(self.query, str) or not self.query.strip():
             raise ValueError(f'the sentence is {self.query!r}')
+        if len(self.query) > MAX_SENTENCE:
+            raise ValueError(
+                f'the sentence has {len(self.query):,} characters, and the limit is '
+                f'{MAX_SENTENCE:,}. Shorten it.'
+            )
+
+    @property
+    def clip(self) -> Hashable:
+        """Equal for records that ask about the same frames."""
+        return self.video, self.segment, self.fps, self.frame_shape
 
     def tube(self) -> Tube | None:
         return self.answer() if callable(self.answer) else self.answer

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_convert
 
+from heart_mm.structures.boxes import iou_and_giou
 from heart_mm.structures.data_sample import TubeDataSample
 
 
@@ -32,6 +33,11 @@ class TubeTargets:
         """(B,): how much of its clip each span covers."""
         return (self.spans[:, 1] - self.spans[:, 0] + 1) / frame_mask.sum(dim=1)
 
+    def typical_side(self) -> Tensor:
+        """The geometric mean of the boxes' sides, as a share of the frame."""
+        logs = self.boxes[..., 2:].clamp(min=1e-3).log().mean(dim=2)
+        return ((logs * self.box_weights).sum() / self.box_weights.sum().clamp(min=1e-6)).exp()
+
     def hulls(self) -> Tensor:
         """(B, 4): x1, y1, x2, y2 around each tube, within the picture. With no box, all of it."""
         corners = box_convert(self.boxes, 'cxcywh', 'xyxy').clamp(0, 1)
@@ -45,11 +51,7 @@ class TubeTargets:
 
     def overlap(self, other: Self) -> Tensor:
         """(B,) vIoU with other tubes on the same frames."""
-        own, others = (box_convert(x.boxes, 'cxcywh', 'xyxy') for x in (self, other))
-        sides = own[..., 2:].minimum(others[..., 2:]) - own[..., :2].maximum(others[..., :2])
-        shared = sides.clamp(min=0).prod(dim=2)
-        areas = self.boxes[..., 2:].prod(dim=2) + other.boxes[..., 2:].prod(dim=2)
-        ious = shared / (areas - shared).clamp(min=1e-12)
+        ious, _ = iou_and_giou(self.boxes, other.boxes)
         here, there = (span_mask(x.spans, ious.shape[1]) for x in (self, other))
         return (ious * (here & there)).sum(dim=1) / (here | there).sum(dim=1)
 

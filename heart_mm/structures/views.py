@@ -15,4 +15,7 @@ class Views:
         return Views(change(self.frames), None if self.weak is None else change(self.weak))
 
     def pin_memory(self) -> 'Views':
-        return self.map(Tensor.pin_memory)
+        """In place, since the samples of one clip share this object."""
+        pinned = self.map(Tensor.pin_memory)
+        self.frames, self.weak = pinned.frames, pinned.weak
+        return self

@@ -200,4 +200,4 @@ def test_the_frame_cache_is_exact_bounded_and_notices_a_changed_video(tmp_path):
     assert [read(videos[0], frames) for frames in ([1, 7], [0, 9])] == [[1, 7], [0, 9]]
     assert read(numbered_video(videos[0], 12), [11]) == [11]
     assert [read(video, [3]) for video in videos] == [[3]] * 3
-    assert len(decode._cache) == 2
+    assert len(decode.cache.videos) == 2

@@ -1,6 +1,7 @@
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from heart_mm.datasets.video import Video
 from heart_mm.errors import VideoError
@@ -28,14 +29,17 @@ def original(tmp_path_factory):
         ('open.mkv', 'libx264', {'x264-params': 'keyint=22:open-gop=1:b-adapt=0:scenecut=0'}),
         ('open.mp4', 'libx265', {'x265-params': 'keyint=22:log-level=none'}),
         ('b.avi', 'mpeg4', {'bf': '2'}),
-        ('a.webm', 'libvpx-vp9', {}),
+        ('a.webm', 'libvpx-vp9', {'g': '20'}),
+        ('a.ts', 'libx264', {'g': '20'}),
+        ('a.mpg', 'mpeg2video', {'bf': '2'}),
+        ('all-keys.mov', 'mpeg4', {'g': '1'}),
     ],
 )
 def test_frames_are_the_ones_asked_for(original, tmp_path, name, codec, options):
     video = Video(reencode(original, tmp_path / name, codec, options))
     assert len(video) == 120
     rng = np.random.default_rng(0)
-    choices = [[0], [119], [50, 3, 50], range(120), *([i, i + 30] for i in range(18, 28))]
+    choices = [[0], [119], [50, 3, 50], range(120), *([i, i + 30] for i in range(18, 90))]
     for wanted in [*choices, *(rng.choice(120, 9) for _ in range(5))]:
         assert frame_numbers(video.read(wanted)[0]) == list(wanted)
 
@@ -114,3 +118,40 @@ def test_real_containers_against_a_full_decode_through_ffmpegs_filters(clips, na
             graph.push(frame)
             theirs = graph.pull().to_ndarray(format='rgb24', height=shape[0], width=shape[1])
             assert np.abs(ours.astype(int) - theirs).mean() < 0.5
+
+
+@pytest.mark.parametrize(('degrees', 'hflip'), [(0, True), (90, False), (90, True), (180, True)])
+def test_a_turned_and_mirrored_picture_is_shown_as_its_matrix_says(
+    original, tmp_path, degrees, hflip
+):
+    with av.open(original) as old, av.open(tmp_path / 'turned.mp4', 'w') as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        stream.set_display_rotation(degrees, hflip=hflip)  # anticlockwise, and then mirrored
+        for packet in (packet for packet in old.demux(video=0) if packet.size):
+            packet.stream = stream
+            new.mux(packet)
+    (stored,), (shown,) = (Video(x).read([5])[0] for x in (original, tmp_path / 'turned.mp4'))
+    expected = np.rot90(stored, degrees // 90)
+    assert np.array_equal(shown, expected[:, ::-1] if hflip else expected)
+
+
+def test_seconds_follow_the_timestamps_where_the_rate_varies(clips):
+    path = clips / 'containers/awesome movie.mov'
+    with av.open(path) as container:
+        times = np.array([frame.time for frame in container.decode(video=0)])
+    assert Video(path).seconds((40, 99)) == pytest.approx(times[[40, 100]] - times[0])
+
+
+def test_a_folder_of_frames_is_a_video_in_the_order_of_their_numbers(original, tmp_path):
+    for number, frame in enumerate(Video(original).read(range(12))[0]):
+        Image.fromarray(frame).save(tmp_path / f'frame{number + 1}.PNG')
+    (tmp_path / '._frame1.png').write_text("a Mac's shadow file")
+    video = Video(tmp_path)
+    frames, shape = video.read([11, 1, 9], max_side=32)
+    assert (len(video), shape, frame_numbers(frames)) == (12, (32, 64), [11, 1, 9])
+    assert video.seconds((2, 5), fps=2) == (1, 3)
+
+    Image.new('RGB', (9, 9)).save(tmp_path / 'frame13.png')
+    assert Video(tmp_path).key != video.key
+    with pytest.raises(VideoError, match=r'frame13\.png: is 9 x 9'):
+        Video(tmp_path).read([12])

@@ -3,7 +3,9 @@
 import copy
 import json
 import shutil
+from itertools import chain
 
+import numpy as np
 import pytest
 import torch
 from mmengine.dataset import pseudo_collate
@@ -68,8 +70,8 @@ def test_the_report_and_the_chosen_model(trained):
 def test_held_out_videos_never_train(trained):
     pair = trained[1].train_dataloader.dataset
     held, rest = (
-        {item['data_samples'].record.video for item in map(part.__getitem__, range(len(part)))}
-        for part in (pair.held_out, pair.domains['target'])
+        {pair.domains['target'][sample]['data_samples'].record.video for sample in part}
+        for part in (pair.held_out.indices, chain(*trained[1].train_loop.sampler.groups['target']))
     )
     assert (len(held), len(rest), held & rest) == (2, 6, set())
 
@@ -80,7 +82,9 @@ def test_only_the_teacher_reads_the_glossary(trained):
 
     def labelled(target_sentences):
         pair.glossary = Glossary(['red'], target_sentences)
-        batch = pseudo_collate([pair[Draw('target', sample, 0)] for sample in range(9)])
+        batch = pseudo_collate(
+            [pair[Draw('target', (i,), 0)][0] for i in pair.samples['target'][:9]]
+        )
         target = DomainBatch(*model.data_preprocessor(batch).values())
         torch.manual_seed(0)
         return target.sentences, copy.deepcopy(model).label(target).boxes
@@ -143,7 +147,7 @@ def test_each_variant_trains_with_its_own_terms_and_teacher(tmp_path, name):
     log, known = logged_scalars(tmp_path)[-1], set(' '.join(TERMS.values()).split())
     assert {term for term in known if log.get(f'loss_{term}', 0) > 0} == set(TERMS[name].split())
     is_frozen = not changed(read_grounder_weights(tmp_path / 'source.pth'), snapshot(model.teacher))
-    assert is_frozen == name.endswith(('self_training', 'mdd', 'cst'))
+    assert is_frozen == name.endswith(('self_training', 'mdd', 'cst', 'source_free'))
     assert model.evaluated is (model.student if is_frozen else model.teacher)
 
 
@@ -158,3 +162,17 @@ def test_each_variant_trains_with_its_own_terms_and_teacher(tmp_path, name):
 def test_a_variant_that_cannot_work_is_refused(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         runs.train(short_config(tmp_path, options, RECIPE))
+
+
+def test_a_model_remembers_its_data_and_without_labels_its_teacher_stays_as_it_is(tmp_path):
+    options = {'train_dataloader.dataset.target.videos': 8, 'train_dataloader.batch_size': 9}
+    model = runs.train(short_config(tmp_path, options, 'heart_plus/stcat_tiny_source_free')).model
+    source = read_grounder_weights(tmp_path / 'source.pth')
+    assert not changed(source, model.teacher.state_dict())
+    assert changed(source, read_grounder_weights(tmp_path / 'last.pth'))
+
+    cfg = short_config(tmp_path)
+    tubes = [r.tube() for r in runs.require_data(cfg, ['train_dataloader'])[0].records()]
+    sides = np.concatenate([tube.boxes[:, 2:] - tube.boxes[:, :2] for tube in tubes]) / 96
+    assert source['box_side'] == pytest.approx(np.exp(np.log(sides).mean()), rel=0.03)
+    assert model.evaluated.window == 24

@@ -155,12 +155,13 @@ def test_a_batch_that_keeps_nothing_has_a_zero_loss(batch):
 def test_the_ema_moves_every_weight_and_buffer_of_the_teacher_and_nothing_else():
     model = heart()
     for tensor in model.student.state_dict().values():
-        tensor += torch.rand_like(tensor) + 1
+        tensor += torch.rand_like(tensor) + 1 if tensor.is_floating_point() else 7
     before = snapshot(model)
     model.update_teacher(alpha=0.9)
     after = snapshot(model)
     assert changed(before, after) == {key for key in before if key.startswith('teacher.')}
-    for key in model.teacher.state_dict():
+    assert after['teacher.longest_clip'] == 7  # a count is copied
+    for key in model.teacher.state_dict().keys() - {'longest_clip'}:
         expected = 0.9 * before[f'teacher.{key}'] + 0.1 * before[f'student.{key}']
         torch.testing.assert_close(after[f'teacher.{key}'], expected)
 

@@ -12,7 +12,7 @@ import torch
 from transformers import RobertaConfig
 
 from heart_mm.apis.importing import KEYS, convert
-from heart_mm.models.features import GrounderOutput
+from heart_mm.models.features import GrounderOutput, Search
 from heart_mm.models.grounders.spans import read_tubes
 from heart_mm.models.released.files import Released
 from heart_mm.registry import MODELS
@@ -147,9 +147,10 @@ def test_one_pass_tube(case):
 
 
 @torch.no_grad()
-def test_the_tube_that_users_get(case):
+def test_the_tube_that_users_get(case, monkeypatch):
     """STCAT's is from two passes, and TubeDETR's from one."""
-    ((tube,),) = case.model.find_tubes([case.clip], [case.output.text], [case.ids], [case.shape])
+    monkeypatch.setattr(case.model, 'encode_text', lambda _: case.output.text)  # given as token ids
+    ((tube,),) = case.model.find_tubes([Search(case.clip, case.ids, case.shape, ['its sentence'])])
     expected, frames = case.expected['decoded'], case.ids
     if case.name == 'STCAT':
         expected = case.expected['two_pass']

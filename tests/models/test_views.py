@@ -59,6 +59,8 @@ class Reader:
 
     autocast = torch.no_grad
 
+    box_side = torch.tensor(0.0)
+
     def __init__(self, stuck=(), deaf=False):
         self.stuck, self.deaf = list(stuck), deaf
 
@@ -166,6 +168,8 @@ def test_a_teacher_that_sees_every_object_at_a_known_size_is_shown_it_at_that_si
 
     assert side(None) == pytest.approx(0.2 * 2**0.5, rel=0.01)
     assert side(source) == pytest.approx(0.2 * 2**0.25, rel=0.03)  # a truer teacher zooms further
+    Biased.box_side = source.typical_side()
+    assert side(None) == pytest.approx(0.2 * 2**0.25, rel=0.03)
 
 
 def test_the_label_free_score_ranks_a_right_model_over_a_stuck_or_deaf_one():

@@ -21,7 +21,11 @@ test_pipeline = [
 _shapes = dict(type='ShapesDataset', data_root='{{$HEART_MM_DATA:data}}/shapes')
 _train = dict(_shapes, split='train', videos=600, pipeline=train_pipeline)
 _test = dict(_shapes, domain='appearance', test_mode=True, pipeline=test_pipeline)
-_in_order = dict(type='DefaultSampler', shuffle=False, round_up=False)
+_by_clip = dict(
+    batch_size=16,
+    sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
+    batch_sampler=dict(type='ClipBatchSampler'),
+)
 
 train_dataloader = dict(
     batch_size=8,
@@ -32,9 +36,5 @@ train_dataloader = dict(
         target=dict(_train, domain='appearance'),
     ),
 )
-val_dataloader = dict(
-    batch_size=16, sampler=_in_order, dataset=dict(_test, split='val', videos=100)
-)
-test_dataloader = dict(
-    batch_size=16, sampler=_in_order, dataset=dict(_test, split='test', videos=200)
-)
+val_dataloader = dict(_by_clip, dataset=dict(_test, split='val', videos=100))
+test_dataloader = dict(_by_clip, dataset=dict(_test, split='test', videos=200))

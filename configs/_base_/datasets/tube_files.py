@@ -30,6 +30,7 @@ train_dataloader = dict(
 test_dataloader = dict(
     batch_size=4,
     sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
+    batch_sampler=dict(type='ClipBatchSampler'),
     dataset=dict(
         type='TubeFileDataset', ann_file='test.jsonl', test_mode=True, pipeline=test_pipeline
     ),

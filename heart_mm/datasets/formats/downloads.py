@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from heart_mm.errors import InputError
+from heart_mm.errors import InputError, reject
 from heart_mm.files import PathLike, read_json
 
-VIDEO_SUFFIXES = ('.mp4', '.mkv', '.webm', '.avi', '.mov')
+VIDEO_SUFFIXES = tuple(
+    '.mp4 .mkv .webm .avi .mov .m4v .mpg .mpeg .ts .mts .m2ts .wmv .flv .ogv .3gp .mxf .gif'.split()  # noqa: SIM905
+)
 
 
 def files_by_stem(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
@@ -43,6 +45,4 @@ def expecting(layout: str, origin: str) -> Iterator[None]:
         yield
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         reason = f'{error} is missing' if isinstance(error, KeyError) else str(error)
-        raise InputError(
-            f'{origin}: not in the layout of {layout} ({reason}). Use the file as downloaded.'
-        ) from None
+        reject(f'{origin}: not in the layout of {layout} ({reason}). Use the file as downloaded.')

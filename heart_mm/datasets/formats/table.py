@@ -1,11 +1,10 @@
 """Rows of a CSV file, as people and spreadsheets save it."""
 
 import csv
-import io
 from collections.abc import Iterator, Sequence
 
-from heart_mm.errors import InputError
-from heart_mm.files import PathLike, read_text
+from heart_mm.errors import InputError, reject
+from heart_mm.files import PathLike, read_lines
 
 SEPARATORS = ',;\t|'
 HEADER_SEARCH_LINES = 50
@@ -13,7 +12,7 @@ HEADER_SEARCH_LINES = 50
 
 def read_table(path: PathLike, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield the line number and the filled cells of each row below the header."""
-    lines = list(io.StringIO(read_text(path)))
+    lines = list(read_lines(path))
     header_line, separator, columns = _find_header(path, lines, required)
     named = [column.lower() for column in columns if column]
     if repeated := {column for column in named if named.count(column) > 1}:
@@ -25,7 +24,7 @@ def read_table(path: PathLike, required: Sequence[str]) -> Iterator[tuple[int, d
         for row in rows:
             cells = [cell.strip() for cell in row]
             if any(cells[len(columns) :]):
-                raise InputError(
+                reject(
                     f'{path}:{line}: {len(cells)} cells under {len(columns)} columns. '
                     f'Put double quotes around text that holds {separator!r}.'
                 )

@@ -6,24 +6,31 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from heart_mm.datasets.formats.table import read_table
-from heart_mm.errors import InputError
-from heart_mm.files import PathLike, read_text, replacing
+from heart_mm.errors import InputError, reject
+from heart_mm.files import PathLike, read_lines, replacing
+from heart_mm.limits import MAX_FRAME
 from heart_mm.structures import Record, Span, Tube
 from heart_mm.structures.record import HCSTVG
 
-MAX_FRAME = 10_000_000  # 92 hours at 30 frames a second
 TEXT_KEYS = ('id', 'video', 'query', 'kind')
 JSON_KEYS = ('segment', 'span', 'boxes', 'score')
+SECONDS_KEY = 'span_seconds'  # written beside a found span, and never read
 
 
 def read_tube_file(path: PathLike, *, with_answers: bool = True) -> list[Record]:
     """Read JSON Lines or CSV. Without `with_answers`, spans and boxes are not even parsed."""
+    return list(stream_tube_file(path, with_answers=with_answers))
+
+
+def stream_tube_file(path: PathLike, *, with_answers: bool = True) -> Iterator[Record]:
+    """The same, one record at a time."""
     path = Path(path)
     is_table = path.suffix.lower() in ('.csv', '.tsv')
     rows = read_table(path, required=('video', 'query')) if is_table else _read_json_lines(path)
@@ -36,9 +43,9 @@ def records_from_rows(
     folder: Path,
     with_answers: bool = True,
     is_table: bool = False,
-) -> list[Record]:
+) -> Iterator[Record]:
     """From each row's place, for messages, and its content. A table's cells are all text."""
-    records: dict[str, Record] = {}
+    origins: dict[str, str] = {}
     for position, (origin, row) in enumerate(rows):
         try:
             fields, extra = _split_keys(row)
@@ -49,14 +56,15 @@ def records_from_rows(
                 fields |= {key: _cell(key, fields[key]) for key in fields.keys() & JSON_KEYS}
             record = _record(fields, extra, position, folder, origin)
         except ValueError as error:
-            raise InputError(f'{origin}: {error}') from None
-        if record.id in records:
-            raise InputError(
-                f'{origin}: the id "{record.id}" is also at {records[record.id].origin}. '
+            reject(f'{origin}: {error}')
+            continue
+        if record.id in origins:
+            reject(
+                f'{origin}: the id "{record.id}" is also at {origins[record.id]}. '
                 'Give each record its own id.'
             )
-        records[record.id] = record
-    return list(records.values())
+        origins.setdefault(record.id, origin)
+        yield record
 
 
 def check_tube_file_name(path: PathLike) -> None:
@@ -78,17 +86,19 @@ def tube_line(record: Record, folder: PathLike = '.') -> str:
 
 def _read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     cure = 'Write one JSON object on each line, or name a table .csv.'
-    for number, line in enumerate(read_text(path).split('\n'), start=1):
+    for number, line in enumerate(read_lines(path), start=1):
         if not line.strip():
             continue
         try:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:
             reason = getattr(error, 'msg', 'too large')
-            raise InputError(f'{path}:{number}: not valid JSON ({reason}). {cure}') from None
-        if not isinstance(row, dict):
-            raise InputError(f'{path}:{number}: not a JSON object. {cure}')
-        yield number, row
+            reject(f'{path}:{number}: not valid JSON ({reason}). {cure}')
+            continue
+        if isinstance(row, dict):
+            yield number, row
+        else:
+            reject(f'{path}:{number}: not a JSON object. {cure}')
 
 
 def _split_keys(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -202,19 +212,41 @@ def _box(value: Any, frame: str) -> tuple[float, ...]:
     raise ValueError(f'the box of frame {frame} is {value!r:.60}. {cure}')
 
 
+def _checked_boxes(given: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    boxes = {_frame(frame, 'a key of "boxes"'): _box(box, frame) for frame, box in given.items()}
+    frames = sorted(boxes)
+    return np.array(frames, dtype=int), np.array([boxes[frame] for frame in frames]).reshape(-1, 4)
+
+
+def _plain_boxes(given: dict[str, Any]) -> tuple[np.ndarray, np.ndarray] | None:
+    """The same in a quarter of the time, if they are all sound, visible and in order."""
+    rows = given.values()
+    if set(map(type, rows)) != {list} or set(map(len, rows)) != {4}:
+        return None
+    try:
+        numbers = np.fromiter(map(float, given), float, len(rows))
+        boxes = np.fromiter(chain.from_iterable(rows), float, 4 * len(rows)).reshape(-1, 4)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    if not (numbers[0] >= 0 and numbers[-1] <= MAX_FRAME and (numbers[1:] > numbers[:-1]).all()):
+        return None
+    frames = numbers.astype(int)
+    is_sound = np.isfinite(boxes).all() and (boxes[:, :2] <= boxes[:, 2:]).all()
+    return (frames, boxes) if is_sound and (frames == numbers).all() else None
+
+
 def _tube(fields: dict[str, Any]) -> Tube | None:
     span = _span(fields, 'span')
     given = fields.get('boxes', {})
     if not isinstance(given, dict):
         raise ValueError('"boxes" is not an object. Write {"40": [x1, y1, x2, y2], ...}.')
-    boxes = {_frame(frame, 'a key of "boxes"'): _box(box, frame) for frame, box in given.items()}
-    frames = sorted(boxes)
-    if span is None and not frames:
+    frames, boxes = _plain_boxes(given) or _checked_boxes(given)
+    if span is None and not len(frames):
         return None
     return Tube(
-        span=span or (frames[0], frames[-1]),
-        frames=np.array(frames, dtype=int),
-        boxes=np.array([boxes[frame] for frame in frames]).reshape(-1, 4),
+        span=span or (int(frames[0]), int(frames[-1])),
+        frames=frames,
+        boxes=boxes,
         score=_number(fields['score'], '"score"') if 'score' in fields else None,
     )
 

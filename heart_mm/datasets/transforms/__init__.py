@@ -1,6 +1,8 @@
 """Pipeline steps. They pass on one dict, with MMAction2's keys where it has them.
 
 record, filename, query, tube   from the dataset; `tube` is None outside labelled training
+others                          a dict like that for each further sentence about this clip. A step
+                                that reads or changes a sentence or its boxes uses `sentences`
 video_reader, total_frames,
     avg_fps                     from `OpenVideo` or `mmaction.DecordInit`
 segment, frame_inds             from `SampleClip` or `SampleAtRate`

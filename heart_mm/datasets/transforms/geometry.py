@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from heart_mm.datasets.transforms.loading import Results
+from heart_mm.datasets.transforms.loading import Results, sentences
 from heart_mm.datasets.transforms.text import swap_left_and_right
 from heart_mm.errors import InputError
 from heart_mm.registry import TRANSFORMS
@@ -24,10 +24,11 @@ class RandomFlipClip:
     def __call__(self, results: Results) -> Results:
         if np.random.random() >= self.prob:
             return results
-        if 'boxes' in results:
-            results['boxes'] = results['boxes'][:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
-        frames = [cv2.flip(frame, 1) for frame in results['imgs']]
-        return results | {'imgs': frames, 'query': swap_left_and_right(results['query'])}
+        for own in sentences(results):
+            own['query'] = swap_left_and_right(own['query'])
+            if 'boxes' in own:
+                own['boxes'] = own['boxes'][:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
+        return results | {'imgs': [cv2.flip(frame, 1) for frame in results['imgs']]}
 
 
 @TRANSFORMS.register_module()
@@ -48,7 +49,8 @@ class RandomCropClip:
         size = np.array(results['imgs'][0].shape[1::-1])  # width, height
         pixel = size.min() / np.random.choice(self.short_sides)
         shortest, longest = (np.clip(round(side * pixel), 1, size) for side in self.side_range)
-        boxes = results.get('boxes', np.empty((0, 4)))
+        labelled = [own for own in sentences(results) if 'boxes' in own]
+        boxes = np.array([own['boxes'] for own in labelled])
         for _ in range(CROP_TRIES):
             crop = np.random.randint(shortest, longest + 1)
             corner = np.random.randint(0, size - crop + 1)
@@ -56,7 +58,9 @@ class RandomCropClip:
             if not (moved[:, 1] <= moved[:, 0]).any():  # NaN, no box, compares as false
                 (left, top), (right, bottom) = corner, corner + crop
                 results['imgs'] = [frame[top:bottom, left:right] for frame in results['imgs']]
-                return results | ({'boxes': moved.reshape(-1, 4)} if 'boxes' in results else {})
+                for row, own in enumerate(labelled):
+                    own['boxes'] = moved.reshape(boxes.shape)[row]
+                break
         return results
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from heart_mm.datasets.transforms.loading import Results
+from heart_mm.datasets.transforms.loading import Results, sentences
 from heart_mm.datasets.transforms.text import names_a_colour
 from heart_mm.registry import TRANSFORMS
 
@@ -44,7 +44,8 @@ class StrongView:
     def __call__(self, results: Results) -> Results:
         clip = np.ascontiguousarray(results['imgs'])
         stacked = clip.reshape(-1, *clip.shape[2:])  # one tall picture
-        may_recolour = not (self.keep_named_colours and names_a_colour(results['query']))
+        is_named = any(names_a_colour(own['query']) for own in sentences(results))
+        may_recolour = not (self.keep_named_colours and is_named)
         strong = cv2.transform(stacked, self._draw_colour_map(stacked, may_recolour)).reshape(
             clip.shape
         )

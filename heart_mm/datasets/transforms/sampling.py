@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heart_mm.datasets.transforms.loading import Results
-from heart_mm.errors import VideoError
+from heart_mm.datasets.fit import segment_within
+from heart_mm.datasets.transforms.loading import Results, sentences
 from heart_mm.registry import TRANSFORMS
 from heart_mm.structures import Span, Tube
 from heart_mm.structures.sampling import frames_at_rate
-
-# Annotation tools and decoders can disagree about the last frame or two of a video.
-FRAME_COUNT_SLACK = 2
 
 
 @TRANSFORMS.register_module()
@@ -27,11 +24,11 @@ class SampleClip:
     crop_prob: float = 0.0
 
     def __call__(self, results: Results) -> Results:
-        segment, tube = _segment(results), results['tube']
-        first, last = _crop(segment, tube.span, self.crop_prob) if tube else segment
+        segment, tubes = _segment(results), _tubes(results)
+        first, last = _crop(segment, _hull(tubes), self.crop_prob) if tubes else segment
         count = min(self.num_frames, last - first + 1)
         frames = first + np.arange(count) * (last - first) // max(count - 1, 1)
-        return results | {'segment': segment, 'frame_inds': _meeting(tube, frames, last)}
+        return results | {'segment': segment, 'frame_inds': _meeting(tubes, frames, last)}
 
 
 @TRANSFORMS.register_module()
@@ -50,28 +47,29 @@ class SampleAtRate:
     keep_end: bool = False
 
     def __call__(self, results: Results) -> Results:
-        segment, tube = _segment(results), results['tube']
+        segment, tubes = _segment(results), _tubes(results)
         share = self.fps / (results['record'].fps or results['avg_fps'])
         frames = frames_at_rate(segment, share, self.num_frames - self.keep_end)
         if self.keep_end:
             frames = np.union1d(frames, [max(segment[0], segment[1] - 1)])
-        frames = _meeting(tube, frames, segment[1])
-        if tube and len(inside := tube.covers(frames).nonzero()[0]):
+        frames = _meeting(tubes, frames, segment[1])
+        if len(inside := np.flatnonzero(sum(tube.covers(frames) for tube in tubes))):
             first, last = _crop((0, len(frames) - 1), (inside[0], inside[-1]), self.crop_prob)
             frames = frames[first : last + 1]
         return results | {'segment': segment, 'frame_inds': frames}
 
 
+def _tubes(results: Results) -> list[Tube]:
+    return [own['tube'] for own in sentences(results) if own['tube']]
+
+
+def _hull(tubes: list[Tube]) -> Span:
+    return min(tube.span[0] for tube in tubes), max(tube.span[1] for tube in tubes)
+
+
 def _segment(results: Results) -> Span:
-    end = results['total_frames'] - 1
-    first, last = results['record'].segment or (0, end)
-    starts, stops = results['tube'].span if results['tube'] else (first, last)
-    if max(first, starts) > end or max(last, stops) > end + FRAME_COUNT_SLACK:
-        raise VideoError(
-            f'{results["filename"]}: ends at frame {end}, but the record goes on to frame '
-            f'{max(last, stops)}. Correct the record, or replace the video.'
-        )
-    return first, min(last, end)
+    span = _hull(tubes) if (tubes := _tubes(results)) else None
+    return segment_within(results['record'], results['total_frames'], span)
 
 
 def _crop(whole: Span, span: Span, probability: float) -> Span:
@@ -83,9 +81,12 @@ def _crop(whole: Span, span: Span, probability: float) -> Span:
     return first, last
 
 
-def _meeting(tube: Tube | None, frames: np.ndarray, last: int) -> np.ndarray:
-    """The frames, the nearest of them moved into the span if all miss it."""
-    if tube and not tube.covers(frames).any():
-        middle = min(sum(tube.span) // 2, last)
-        frames[np.abs(frames - middle).argmin()] = middle
+def _meeting(tubes: list[Tube], frames: np.ndarray, last: int) -> np.ndarray:
+    """The frames, the nearest of them moved into each span that all miss."""
+    for done, tube in enumerate(tubes):
+        if not tube.covers(frames).any():
+            middle = min(sum(tube.span) // 2, last)
+            others = np.delete(frames, np.abs(frames - middle).argmin())
+            is_spare = all(earlier.covers(others).any() for earlier in tubes[:done])
+            frames = np.union1d(others if is_spare else frames, [middle])
     return frames

@@ -2,7 +2,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from heart_mm.datasets.transforms.loading import Results
+from heart_mm.datasets.transforms.loading import Results, sentences
 from heart_mm.registry import TRANSFORMS
 
 SIDE = re.compile(r'\b(left|right)(?=(?:most)?\b)', re.IGNORECASE)
@@ -32,13 +32,15 @@ def swap_left_and_right(sentence: str) -> str:
 
 
 class SentenceTransform(ABC):
-    """A step that changes only the sentence, so sentences can share the other steps' work."""
+    """A step that changes only the sentences."""
 
     @abstractmethod
     def change(self, sentence: str) -> str: ...
 
     def __call__(self, results: Results) -> Results:
-        return results | {'query': self.change(results['query'])}
+        for own in sentences(results):
+            own['query'] = self.change(own['query'])
+        return results
 
 
 @TRANSFORMS.register_module()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from mmengine.dist import all_reduce
 from torch import Tensor, nn
 
+from heart_mm.models.adaptation.running_mean import follow
 from heart_mm.models.adaptation.warps import reframe
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.spans import read_targets
@@ -23,7 +23,8 @@ class AgreementLabeller(nn.Module):
 
     A model pulls every box towards the sizes that it knows, and a student would keep that error. So
     where the target's objects are smaller or larger than the source's, the second look is zoomed
-    to undo the difference, and its boxes count for more.
+    to undo the difference, and its boxes count for more. With no source data, the teacher's own
+    `box_side` stands for the source's.
 
     Args:
         zoom, shift: the random part of the second look, as in `Reframing.draw`.
@@ -59,20 +60,20 @@ class AgreementLabeller(nn.Module):
     ) -> TubeTargets:
         first = teacher.run(clips, sentences).prediction
         answers = read_targets(first)
-        zoom = 1.0
-        if source is not None:
-            self._follow(self.source_side, _typical_side(source))
-            self._follow(self.target_side, _typical_side(answers))
-            zoom = float(
-                (self.source_side / self.target_side).clamp(1 / self.max_zoom, self.max_zoom)
-            )
+        if source is None:
+            self.source_side.copy_(teacher.box_side)
+        else:
+            follow(self.source_side, source.typical_side(), self.momentum)
+        follow(self.target_side, answers.typical_side(), self.momentum)
+        zoom = float(self.source_side / self.target_side) or 1.0
+        zoom = min(max(zoom, 1 / self.max_zoom), self.max_zoom)
         limits = [(self.zoom, self.shift)] * len(clips)
         shown, gain, offset = reframe(clips, answers, limits, around=zoom)
         second = teacher.run(shown, sentences).prediction
         second = replace(second, boxes=(second.boxes - offset) / gain)
 
         agreement = answers.overlap(read_targets(second))
-        self._follow(self.level, agreement.mean())
+        follow(self.level, agreement.mean(), self.momentum)
         trust = min(1.0, (1 + abs(math.log(zoom)) / TRUSTED_ZOOM) / 2)
         both = replace(
             first,
@@ -80,13 +81,3 @@ class AgreementLabeller(nn.Module):
             boundary_logits=first.boundary_logits + second.boundary_logits,
         )
         return replace(read_targets(both), kept=agreement >= self.ratio * self.level)
-
-    def _follow(self, usual: Tensor, value: Tensor) -> None:
-        all_reduce(value, 'mean')
-        usual.copy_(torch.where(usual > 0, usual.lerp(value, self.momentum), value))
-
-
-def _typical_side(tubes: TubeTargets) -> Tensor:
-    """The geometric mean of the boxes' sides, as a share of the frame."""
-    logs = tubes.boxes[..., 2:].clamp(min=1e-3).log().mean(dim=2)
-    return ((logs * tubes.box_weights).sum() / tubes.box_weights.sum().clamp(min=1e-6)).exp()

@@ -2,9 +2,11 @@ import copy
 from typing import Any, NamedTuple, Self
 
 import torch
+from mmengine.dist import all_reduce
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
+from heart_mm.models.adaptation.running_mean import follow
 from heart_mm.models.features import Lesson
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.spans import read_targets
@@ -145,6 +147,7 @@ class TeacherStudent(BaseModel):
         self.teacher_is_current.fill_(False)
         source, target, labelled_target = (DomainBatch.select(d, inputs, samples) for d in DOMAINS)
         true_tubes = self._true_tubes(source) if source.samples else None
+        self._note_data(samples, true_tubes)
         # The teacher goes first, so that its activations are freed before the student's pile up.
         labels = self.label(target, true_tubes) if target.samples and self.pseudo_labels else None
 
@@ -169,6 +172,13 @@ class TeacherStudent(BaseModel):
         assert self.pseudo_labels is not None
         sentences = [sample.get('teacher_query', sample.query) for sample in target.samples]
         return self.pseudo_labels.label(self.teacher, target.weak, sentences, source)
+
+    def _note_data(self, samples: list[TubeDataSample], source: TubeTargets | None) -> None:
+        """A model takes along what later runs need to know about its training data."""
+        if source:
+            follow(self.student.box_side, source.typical_side(), momentum=0.01)
+        longest = max(int(x.frame_ids[-1] - x.frame_ids[0]) + 1 for x in samples)
+        all_reduce(self.student.longest_clip.clamp_(min=longest), 'max')
 
     def _true_tubes(self, batch: DomainBatch) -> TubeTargets:
         return TubeTargets.from_samples(batch.samples, self.teacher_is_current.device)

@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from itertools import islice
 from typing import Any
 
-import numpy as np
+import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
@@ -15,16 +16,22 @@ from heart_mm.models.features import (
     FusedFeatures,
     GrounderOutput,
     Prediction,
+    Search,
     Tokens,
 )
 from heart_mm.models.grounders.spans import pool_tubes, read_tubes
+from heart_mm.models.memory import TO_ANSWER, explaining_memory
 from heart_mm.models.precision import PRECISIONS, autocast
-from heart_mm.models.weights import Weights
+from heart_mm.models.weights import OPTIONAL, Weights
 from heart_mm.registry import MODELS
 from heart_mm.structures import Tube
 from heart_mm.structures.data_sample import TubeDataSample
 from heart_mm.structures.targets import TubeTargets
 from heart_mm.structures.views import Views
+
+# Sentences are answered in groups whose clips have about this many cells in all.
+CPU_CELLS, GPU_CELLS = 20_000, 400_000
+UNKNOWN_WINDOW = 1800  # a minute; VidSTG's clips have a median of 570 frames and up to 5,395
 
 
 class Grounder(BaseModel):
@@ -37,6 +44,8 @@ class Grounder(BaseModel):
         precision: 'auto' is bfloat16 where the hardware has it, and float32 elsewhere.
     """
 
+    box_side: Tensor
+    longest_clip: Tensor
     corner_range = (0.0, 1.0)  # what a tube's corners are clamped to, as shares of the frame
     works_untrained = False  # whether `init_weights` sets every weight, to a model that answers
     added_heads: tuple[str, ...] = ()  # modules that the released form of this model lacks
@@ -53,6 +62,9 @@ class Grounder(BaseModel):
         if precision not in PRECISIONS:
             raise InputError(f'The precision {precision!r} is unknown. Use one of {PRECISIONS}.')
         self.width, self.passes, self.precision = width, passes, precision
+        # What it trained on, or 0: the source's `TubeTargets.typical_side`, and a length in frames.
+        self.register_buffer('box_side', torch.tensor(0.0))
+        self.register_buffer('longest_clip', torch.tensor(0))
         self.tube_loss = MODELS.build(loss or {'type': 'TubeLoss'})
 
     @abstractmethod
@@ -83,6 +95,11 @@ class Grounder(BaseModel):
         absent = set(self.added_heads) - {key.partition('.')[0] for key in weights}
         return {key: x for key, x in self.state_dict().items() if key.partition('.')[0] in absent}
 
+    @property
+    def window(self) -> int:
+        """The frames of a long video that one look should cover."""
+        return int(self.longest_clip) or UNKNOWN_WINDOW
+
     def autocast(self) -> AbstractContextManager[Any]:
         return autocast(self.precision, next(self.parameters()).device)
 
@@ -94,59 +111,70 @@ class Grounder(BaseModel):
     ) -> GrounderOutput:
         """All four stages. `perturb` changes the frame features on their way into fusion."""
         with self.autocast():
-            frames, text = self.encode_frames(clips), self.encode_text(sentences)
+            # Backward runs in reverse: the text's gradients come once the frames' memory is free.
+            text, frames = self.encode_text(sentences), self._encode_once(clips)
             fused = self.fuse(perturb(frames) if perturb else frames, text)
             return GrounderOutput(self.decode(fused), frames, text, fused)
+
+    def _encode_once(self, clips: Sequence[Tensor]) -> FrameFeatures:
+        """Where sentences share a clip, its tensor comes several times."""
+        distinct = {id(clip): clip for clip in clips}
+        frames = self.encode_frames(list(distinct.values()))
+        if len(distinct) == len(clips):
+            return frames
+        return frames.select([list(distinct).index(id(clip)) for clip in clips])
 
     def loss(self, output: GrounderOutput, targets: TubeTargets) -> dict[str, Tensor]:
         """Weighted terms by name, for true and pseudo tubes alike."""
         return self.tube_loss(output, targets)
 
-    def find_tubes(
-        self,
-        clips: Sequence[Tensor],
-        texts: Sequence[Tokens],
-        frame_ids: Sequence[np.ndarray],
-        shapes: Sequence[tuple[int, int]],
-    ) -> list[list[Tube]]:
-        """Tubes with a box on every sampled frame, in pixels of `shapes` (height, width).
+    def find_tubes(self, searches: Sequence[Search]) -> list[list[Tube]]:
+        """A tube for each sentence of each clip, with a box on every sampled frame.
 
-        Each of `texts` holds one sentence for each clip, and gets one tube for each clip. They all
-        share one encoding of the frames.
+        Each frame is encoded once, however many sentences there are.
         """
-        found: list[list[list[Tube]]] = [[[] for _ in clips] for _ in texts]
-        for offset in range(min(self.passes, max(map(len, clips)))):
-            members = [i for i, clip in enumerate(clips) if len(clip) > offset]
-            every = slice(offset, None, self.passes)
-            ids, sizes = [frame_ids[i][every] for i in members], [shapes[i] for i in members]
-            with self.autocast():
-                frames = self.encode_frames([clips[i][every] for i in members])
-            for text, by_clip in zip(texts, found, strict=True):
-                with self.autocast():
-                    fused = self.fuse(frames, Tokens(text.values[members], text.mask[members]))
-                    prediction = self.decode(fused)
-                tubes = read_tubes(prediction, ids, sizes, self.corner_range)
-                for i, tube in zip(members, tubes, strict=True):
-                    by_clip[i].append(tube)
-        return [[pool_tubes(tubes) for tubes in by_clip] for by_clip in found]
+        passes: list[Search] = []
+        questions: list[tuple[str, range]] = []  # each sentence, and the passes over its clip
+        for clip, ids, shape, sentences in searches:
+            first = len(passes)
+            for offset in range(min(self.passes, len(clip))):
+                every = slice(offset, None, self.passes)
+                passes.append(Search(clip[every], ids[every], shape, sentences))
+            questions += [(sentence, range(first, len(passes))) for sentence in sentences]
+        with self.autocast():
+            frames = self.encode_frames([part.frames for part in passes])
+
+        cells = frames.cell_mask.shape[1] * max(len(search.frames) for search in searches)
+        size = max(1, (CPU_CELLS if frames.cells.is_cpu else GPU_CELLS) // cells)
+        groups = (questions[first : first + size] for first in range(0, len(questions), size))
+        tubes = (tube for group in groups for tube in self._answer(frames, passes, group))
+        return [list(islice(tubes, len(search.sentences))) for search in searches]
+
+    def _answer(
+        self, frames: FrameFeatures, passes: list[Search], questions: list[tuple[str, range]]
+    ) -> list[Tube]:
+        rows = [row for row, (_, own) in enumerate(questions) for _ in own]
+        chosen = [index for _, own in questions for index in own]
+        with self.autocast():
+            text = self.encode_text([sentence for sentence, _ in questions])
+            prediction = self.decode(self.fuse(frames.select(chosen), text.select(rows)))
+        ids, shapes = [passes[i].frame_ids for i in chosen], [passes[i].shape for i in chosen]
+        tubes = iter(read_tubes(prediction, ids, shapes, self.corner_range))
+        return [pool_tubes(list(islice(tubes, len(own)))) for _, own in questions]
 
     def predict(
         self, inputs: Sequence[Views | None], samples: list[TubeDataSample]
     ) -> list[Tube | None]:
         """One tube for each sample; None where its video gave no frames."""
-        readable = [i for i, views in enumerate(inputs) if views]
-        tubes: dict[int, Tube] = {}
-        if readable:
-            with self.autocast():
-                text = self.encode_text([samples[i].query for i in readable])
-            (found,) = self.find_tubes(
-                [views.frames for views in inputs if views],
-                [text],
-                [samples[i].frame_ids for i in readable],
-                [samples[i].ori_shape for i in readable],
-            )
-            tubes = dict(zip(readable, found, strict=True))
-        return [tubes.get(i) for i in range(len(samples))]
+        searches: dict[int, Search] = {}  # samples of one clip hold the same `Views`
+        for views, sample in zip(inputs, samples, strict=True):
+            if views:
+                new = Search(views.frames, sample.frame_ids, sample.ori_shape, [])
+                searches.setdefault(id(views), new).sentences.append(sample.query)
+        with explaining_memory(TO_ANSWER):
+            found = self.find_tubes(list(searches.values())) if searches else []
+        tubes = dict(zip(searches, map(iter, found), strict=True))
+        return [next(tubes[id(views)]) if views else None for views in inputs]
 
     def forward(  # type: ignore[override]
         self, inputs: list[Views], data_samples: list[TubeDataSample], mode: str = 'tensor'
@@ -160,3 +188,10 @@ class Grounder(BaseModel):
         if mode == 'loss':
             return self.loss(output, TubeTargets.from_samples(data_samples, clips[0].device))
         return output
+
+    def _load_from_state_dict(
+        self, state_dict: Weights, prefix: str, *args: Any, **kwargs: Any
+    ) -> None:
+        for name in OPTIONAL:
+            state_dict.setdefault(prefix + name, torch.zeros_like(self.get_buffer(name)))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

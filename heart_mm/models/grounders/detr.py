@@ -19,6 +19,7 @@ class DetrGrounder(Grounder):
     Args:
         pretrained: MDETR's checkpoint, as a path or a URL. It takes the place of the backbone's
             and the text encoder's own pretrained weights.
+        with_cp: activation checkpointing of the cross-modal encoder and of a `FrozenNormResNet`.
         kwargs: those of `Grounder`.
     """
 
@@ -31,11 +32,13 @@ class DetrGrounder(Grounder):
         width: int,
         dropout: float,
         pretrained: str | None = None,
+        with_cp: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(width, **kwargs)
-        self.pretrained = pretrained
+        self.pretrained, self.with_cp = pretrained, with_cp
         self.visual_encoder = VisualEncoder(backbone, width)
+        self.visual_encoder.backbone.with_cp = with_cp
         self.text_encoder = TextEncoder(text_encoder, width, dropout)
 
     def encode_frames(self, clips: Sequence[Tensor]) -> FrameFeatures:

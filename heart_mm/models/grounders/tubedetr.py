@@ -59,7 +59,7 @@ class TubeDETR(DetrGrounder):
         )
         if stride < 1:
             raise InputError(f"TubeDETR's stride is {stride}. Give 1 or more.")
-        shape = LayerShape(width, heads, hidden, dropout)
+        shape = LayerShape(width, heads, hidden, dropout, self.with_cp)
         self.stride = stride
         self.register_buffer('trained_stride', torch.tensor(stride))
         self.cross_encoder: SlowFastEncoder = SlowFastEncoder(shape, encoder_layers)

@@ -1,14 +1,18 @@
 """Image backbones: (F, 3, H, W) frames to (F, out_channels, h, w) features."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 import torchvision
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from torchvision.ops import FrozenBatchNorm2d
 
 from heart_mm.errors import InputError
@@ -16,6 +20,12 @@ from heart_mm.models.layers.hub import fetching
 from heart_mm.registry import MODELS
 
 STAGES = ('layer1', 'layer2', 'layer3', 'layer4')
+# Frames run in parts of this many pixels. On a CPU, larger ones leave the cache, and the allocator
+# maps fresh pages for each layer.
+CPU_PIXELS, GPU_PIXELS = 600_000, 10_000_000
+CPU_KEPT_PARTS = 3  # any others run again to go backward, which bounds a clip's memory
+
+Conv = Callable[[Tensor], Tensor]
 
 
 @MODELS.register_module()
@@ -27,6 +37,8 @@ class FrozenNormResNet(nn.Module):
     Args:
         pretrained: weights with torchvision's keys: a file, or a model on huggingface.co.
     """
+
+    with_cp = False  # keep no activations, and run each part again to go backward
 
     def __init__(self, depth: int = 101, pretrained: str | None = None) -> None:
         super().__init__()
@@ -58,17 +70,35 @@ class FrozenNormResNet(nn.Module):
             ) from None
 
     def forward(self, frames: Tensor) -> Tensor:
-        body = self.body
-        x = frames.contiguous(memory_format=torch.channels_last)
-        x = body.maxpool(_folded(body.conv1, body.bn1, x).relu_())
-        for name in STAGES:
-            for block in getattr(body, name):
-                shortcut = x if block.downsample is None else _folded(*block.downsample, x)  # type: ignore[call-arg]
-                *inner, last = _branch(block)
-                for conv, norm in inner:
-                    x = _folded(conv, norm, x).relu_()
-                x = _folded(*last, x).add_(shortcut).relu_()
-        return x
+        convs = {
+            conv: _folded(conv, norm)
+            for conv, norm in pairwise(self.body.modules())
+            if isinstance(conv, nn.Conv2d)
+        }
+        pixels = CPU_PIXELS if frames.is_cpu else GPU_PIXELS // (4 if self.with_cp else 1)
+        parts = frames.tensor_split(min(len(frames), math.ceil(frames[:, 0].numel() / pixels)))
+        kept = 0 if self.with_cp else CPU_KEPT_PARTS if frames.is_cpu else len(parts)
+        trained = [block for name in STAGES[1:] for block in getattr(self.body, name)]
+        maps = []
+        for number, part in enumerate(parts):
+            x = convs[self.body.conv1](part.contiguous(memory_format=torch.channels_last))
+            x = self.body.maxpool(x).relu_()  # the two commute, and this order is less work
+            x = _run(self.body.layer1, convs, x)
+            if number >= len(parts) - kept or not torch.is_grad_enabled():
+                maps.append(_run(trained, convs, x))
+            else:
+                maps.append(checkpoint(_run, trained, convs, x, use_reentrant=False))
+        return torch.cat(maps)
+
+
+def _run(blocks: Iterable[Any], convs: dict[nn.Conv2d, Conv], x: Tensor) -> Tensor:
+    for block in blocks:
+        shortcut = x if block.downsample is None else convs[block.downsample[0]](x)
+        *inner, (last, _) = _branch(block)
+        for conv, _ in inner:
+            x = convs[conv](x).relu_()
+        x = convs[last](x).add_(shortcut).relu_()
+    return x
 
 
 def _branch(block: nn.Module) -> list[tuple[nn.Conv2d, FrozenBatchNorm2d]]:
@@ -76,11 +106,21 @@ def _branch(block: nn.Module) -> list[tuple[nn.Conv2d, FrozenBatchNorm2d]]:
     return [(getattr(block, f'conv{n}'), getattr(block, f'bn{n}')) for n in numbers]
 
 
-def _folded(conv: nn.Conv2d, norm: FrozenBatchNorm2d, x: Tensor) -> Tensor:
-    """norm(conv(x)) in one pass. Folding anew on each call leaves AdamW's updates as they were."""
+def _folded(conv: nn.Conv2d, norm: FrozenBatchNorm2d) -> Conv:
+    """norm(conv(x)) in one pass. Folding anew in each step leaves AdamW's updates as they were."""
+    device = conv.weight.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
     weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
-    return nn.functional.conv2d(x, weight, bias, conv.stride, conv.padding)
+    # Cast once. Autocast would keep a copy for each part of a clip.
+    weight = weight.to(dtype=dtype, memory_format=torch.channels_last)
+    return partial(
+        nn.functional.conv2d,
+        weight=weight,
+        bias=bias.to(dtype),
+        stride=conv.stride,
+        padding=conv.padding,
+    )
 
 
 @MODELS.register_module()

@@ -81,7 +81,11 @@ class TransformerTextEncoder(nn.Module):
         return token_ids
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+        # For so few tokens, a CPU takes longer to cast the weights than to use them.
+        with torch.autocast('cpu', enabled=False):
+            # From a plain mask, transformers would wait for the device to see if it is all true.
+            bias = torch.where(mask, 0.0, -torch.inf)[:, None, None]
+            return self.model(input_ids=ids, attention_mask=bias).last_hidden_state
 
 
 @MODELS.register_module()

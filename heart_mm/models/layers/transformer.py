@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from heart_mm.models.features import FusedFeatures
+from heart_mm.models.layers.dropout import Dropout
 
 
 class LayerShape(NamedTuple):
@@ -14,6 +16,7 @@ class LayerShape(NamedTuple):
     heads: int
     hidden: int  # channels inside the feed-forward block
     dropout: float
+    with_cp: bool = False  # encoder layers keep no activations, and run again to go backward
 
 
 class MLP(nn.Module):
@@ -22,7 +25,7 @@ class MLP(nn.Module):
     def __init__(self, *channels: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(channels))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         *hidden, last = self.layers
@@ -44,7 +47,7 @@ class Residual(nn.LayerNorm):
 
     def __init__(self, shape: LayerShape) -> None:
         super().__init__(shape.width)
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
 
     def forward(self, x: Tensor, update: Tensor) -> Tensor:  # type: ignore[override]
         return super().forward(x + self.dropout(update))
@@ -54,13 +57,13 @@ class FeedForward(nn.Module):
     def __init__(self, shape: LayerShape) -> None:
         super().__init__()
         self.expand = nn.Linear(shape.width, shape.hidden)
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
         self.reduce = nn.Linear(shape.hidden, shape.width)
         self.norm = Residual(shape)
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = self.expand(x.flatten(0, -2)).relu_()  # in place on a view, autograd would copy it
-        return self.norm(x, self.reduce(self.dropout(hidden)).view(x.shape))
+        hidden = self.expand(x.flatten(0, -2))  # not a view, which autograd would copy to overwrite
+        return self.norm(x, self.reduce(self.dropout.with_relu(hidden)).view(x.shape))
 
 
 class Attention(nn.Module):
@@ -71,7 +74,7 @@ class Attention(nn.Module):
 
     def __init__(self, shape: LayerShape) -> None:
         super().__init__()
-        self.heads, self.dropout = shape.heads, shape.dropout
+        self.heads, self.dropout = shape.heads, Dropout(shape.dropout)
         self.in_proj_weight = nn.Parameter(torch.empty(3 * shape.width, shape.width))
         self.in_proj_bias = nn.Parameter(torch.zeros(3 * shape.width))
         self.out_proj = nn.Linear(shape.width, shape.width)
@@ -80,21 +83,20 @@ class Attention(nn.Module):
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
         """Fused attention over (B, S, D) keys with a (B, S) mask."""
-        mixed = nn.functional.scaled_dot_product_attention(
-            *self._project(query, key, value),
-            attn_mask=mask[:, None, None],
-            dropout_p=self.dropout if self.training else 0.0,
-        )
-        return self.out_proj(mixed.transpose(1, 2).flatten(2))
+        q, k, v = self._project(query, key, value)
+        if self.dropout.draws_for(q):  # a CPU's fused kernel has no dropout
+            return self._merge(self._weights(q, k, mask) @ v)
+        rate = self.dropout.p * self.training
+        fused = nn.functional.scaled_dot_product_attention(q, k, v, mask[:, None, None], rate)
+        return self._merge(fused)
 
     def with_weights(
         self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The same, and its (B, Q, S) probabilities after dropout, averaged over heads."""
         q, k, v = self._project(query, key, value)
-        weights = attention_weights(q @ k.mT * q.shape[-1] ** -0.5, mask[:, None, None])
-        weights = nn.functional.dropout(weights, self.dropout, self.training)
-        return self.out_proj((weights @ v).transpose(1, 2).flatten(2)), weights.mean(dim=1)
+        weights = self._weights(q, k, mask)
+        return self._merge(weights @ v), weights.mean(dim=1)
 
     def look(
         self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor
@@ -104,8 +106,7 @@ class Attention(nn.Module):
         q = nn.functional.linear(query, weights[0], biases[0])
         logits = key_logits(q, key, weights[1], self.heads) * (q.shape[1] // self.heads) ** -0.5
         attention = attention_weights(logits, mask[:, None])
-        dropped = nn.functional.dropout(attention, self.dropout, self.training)
-        seen = self.out_proj(mix_values(dropped, value, weights[2], biases[2]))
+        seen = self.out_proj(mix_values(self.dropout(attention), value, weights[2], biases[2]))
         return seen, attention.mean(dim=1)
 
     def _project(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -116,9 +117,15 @@ class Attention(nn.Module):
         )
         return q, k, v
 
+    def _weights(self, q: Tensor, k: Tensor, mask: Tensor) -> Tensor:
+        return self.dropout(attention_weights(q * q.shape[-1] ** -0.5 @ k.mT, mask[:, None, None]))
+
+    def _merge(self, by_head: Tensor) -> Tensor:
+        return self.out_proj(by_head.transpose(1, 2).flatten(2))
+
 
 def attention_weights(logits: Tensor, mask: Tensor) -> Tensor:
-    return logits.float().masked_fill(~mask, -torch.inf).softmax(dim=-1)
+    return (logits + torch.where(mask, 0.0, -torch.inf)).softmax(dim=-1)  # in float32
 
 
 def key_logits(query: Tensor, tokens: Tensor, key_weight: Tensor, heads: int) -> Tensor:
@@ -144,8 +151,14 @@ class EncoderLayer(nn.Module):
         super().__init__()
         self.self_attention, self.self_norm = Attention(shape), Residual(shape)
         self.feed_forward = FeedForward(shape)
+        self.with_cp = shape.with_cp
 
     def forward(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+        if self.with_cp and torch.is_grad_enabled():
+            return checkpoint(self._attend, x, positions, mask, use_reentrant=False)
+        return self._attend(x, positions, mask)
+
+    def _attend(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
         placed = x + positions
         return self.feed_forward(self.self_norm(x, self.self_attention(placed, placed, x, mask)))
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import torch
 from mmengine.dist import all_reduce
 from torch import Tensor, nn
-from torchvision.ops import box_convert, generalized_box_iou_loss
 
 from heart_mm.errors import InputError
 from heart_mm.models.features import GrounderOutput, Prediction
 from heart_mm.registry import MODELS
+from heart_mm.structures.boxes import iou_and_giou
 from heart_mm.structures.targets import TubeTargets, span_mask
 
 EPSILON = 1e-6
@@ -107,8 +107,7 @@ class TubeLoss(nn.Module):
 
 
 def _giou_loss(boxes: Tensor, true_boxes: Tensor) -> Tensor:
-    corners, true_corners = (box_convert(x, 'cxcywh', 'xyxy') for x in (boxes, true_boxes))
-    return generalized_box_iou_loss(corners, true_corners.expand_as(corners))
+    return 1 - iou_and_giou(boxes, true_boxes)[1]
 
 
 def _time_attention(prediction: Prediction, inside: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_convert
 
-from heart_mm.models.features import FrameFeatures, FusedFeatures, Prediction, Tokens
+from heart_mm.models.features import FrameFeatures, FusedFeatures, Prediction, Search, Tokens
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.detector.linking import Carry
 from heart_mm.models.grounders.detector.motion import Motion
@@ -19,6 +19,7 @@ from heart_mm.registry import MODELS
 from heart_mm.structures import Tube
 from heart_mm.structures.frames import length_mask
 
+WINDOW = 600
 DEFAULT_LOSS = {
     'type': 'TubeLoss',
     'weights': {'boundary': 2.0, 'time_attention': 0.0, 'cell_attention': 2.0},
@@ -71,6 +72,10 @@ class LinkedDetector(Grounder):
         # Training can move the span from "it is in view" to "it does that". It starts unmoved.
         self.presence_gain = nn.Parameter(torch.ones(()))
         self.action = nn.Parameter(torch.zeros(towers.width))
+
+    @property
+    def window(self) -> int:
+        return WINDOW  # it reads each frame alone, so the clips that it trained on do not matter
 
     def encode_frames(self, clips: Sequence[Tensor]) -> FrameFeatures:
         return grid_features([self.towers.embed_frames(clip) for clip in clips])
@@ -135,35 +140,29 @@ class LinkedDetector(Grounder):
             'cross_modal': towers.heads,
         }
 
-    def find_tubes(
-        self,
-        clips: Sequence[Tensor],
-        texts: Sequence[Tokens],
-        frame_ids: Sequence[np.ndarray],
-        shapes: Sequence[tuple[int, int]],
-    ) -> list[list[Tube]]:
-        found: list[list[Tube]] = [[] for _ in texts]
-        for i, (clip, ids, shape) in enumerate(zip(clips, frame_ids, shapes, strict=True)):
-            count = max(self.min_keys, round(len(clip) / self.key_stride) + 1)
-            keys = np.unique(np.linspace(0, len(clip) - 1, count).round().astype(int))
-            motion = Motion(clip.permute(0, 2, 3, 1).cpu().numpy())
-            with self.autocast():
-                frames = self.encode_frames([clip[keys]])
-            for text, tubes in zip(texts, found, strict=True):
-                own = Tokens(text.values[i : i + 1], text.mask[i : i + 1])
-                tubes.append(_in_video(self._follow(frames, own, keys, motion), ids, shape))
-        return found
+    def find_tubes(self, searches: Sequence[Search]) -> list[list[Tube]]:
+        return [self._search(*search) for search in searches]
+
+    def _search(
+        self, clip: Tensor, ids: np.ndarray, shape: tuple[int, int], sentences: list[str]
+    ) -> list[Tube]:
+        count = max(self.min_keys, round(len(clip) / self.key_stride) + 1)
+        keys = np.unique(np.linspace(0, len(clip) - 1, count).round().astype(int))
+        motion = Motion(clip.permute(0, 2, 3, 1).cpu().numpy())
+        with self.autocast():
+            frames = self.encode_frames([clip[keys]])
+            tubes = [self._follow(frames, sentence, keys, motion) for sentence in sentences]
+        return [_in_video(tube, ids, shape) for tube in tubes]
 
     def _follow(
-        self, frames: FrameFeatures, text: Tokens, keys: np.ndarray, motion: Motion
+        self, frames: FrameFeatures, sentence: str, keys: np.ndarray, motion: Motion
     ) -> Tube:
         """The tube on every frame of the clip, by position and in shares of the frame."""
 
         def carry(boxes: Tensor, start: int, end: int) -> Tensor:
             return boxes.new_tensor(motion.carry(boxes.cpu().numpy(), keys[start], keys[end])[-1])
 
-        with self.autocast():
-            prediction = self.decode(self.fuse(frames, text), carry)
+        prediction = self.decode(self.fuse(frames, self.encode_text([sentence])), carry)
         (tube,) = read_tubes(prediction, [np.arange(len(keys))], [(1, 1)])
         return motion.spread(tube, keys)
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from heart_mm.models.features import FusedFeatures
+from heart_mm.models.layers.dropout import Dropout
 from heart_mm.models.layers.positions import place_code
 from heart_mm.models.layers.transformer import (
     MLP,
@@ -78,7 +79,7 @@ class BoxDecoderLayer(nn.Module):
         self.cross_query_anchor = linear() if first else None
         self.cross_key, self.cross_key_place = linear(), linear()
         self.cross_value, self.cross_out = linear(), linear()
-        self.cross_dropout, self.cross_norm = nn.Dropout(shape.dropout), Residual(shape)
+        self.cross_dropout, self.cross_norm = Dropout(shape.dropout), Residual(shape)
         for key in (self.cross_key, self.cross_key_place):
             key.bias.requires_grad_(False)  # the softmax cancels it; kept for released weights
 

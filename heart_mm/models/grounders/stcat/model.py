@@ -48,7 +48,7 @@ class STCAT(DetrGrounder):
         **kwargs: Any,
     ) -> None:
         super().__init__(backbone, text_encoder, width, dropout, passes=passes, **kwargs)
-        shape = LayerShape(width, heads, hidden, dropout)
+        shape = LayerShape(width, heads, hidden, dropout, self.with_cp)
         self.cross_encoder = CrossModalEncoder(shape, encoder_layers, max_frames)
         self.template = Template(width)
         self.time = TimeTable(max_frames + 1, width)

@@ -1,0 +1,1 @@
+"""Time and peak memory of every path that users call, with the speed options on and off."""

@@ -1,0 +1,21 @@
+from collections.abc import Iterable
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from heart_mm.files import PathLike, replacing
+
+
+def write_video(path: PathLike, frames: Iterable[np.ndarray], fps: float, crf: int = 18) -> None:
+    """Write RGB frames of even height and width as H.264 that browsers play."""
+    with replacing(path) as partial, av.open(str(partial.absolute()), 'w') as container:
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream('libx264', rate, {'crf': str(crf), 'preset': 'veryfast'})
+        stream.pix_fmt = 'yuv420p'
+        stream.thread_count = 1  # the bytes then do not depend on the number of cores
+        for number, frame in enumerate(frames):
+            if number == 0:
+                stream.height, stream.width = frame.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format='rgb24')))
+        container.mux(stream.encode())
