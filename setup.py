@@ -1,15 +1,25 @@
+import shutil
 from pathlib import Path
 
-from setuptools import find_namespace_packages, find_packages, setup
+from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
 
-# The configs travel inside the package, so that names such as heart/stcat_tiny work anywhere.
-CONFIGS = ['heart_mm.configs'] + [
-    f'heart_mm.configs.{folder}'
-    for folder in find_namespace_packages('configs', exclude=['*__pycache__'])
-]
+
+class BuildWithConfigs(build_py):
+    """As in OpenMMLab's wheels, the configs, tools and model index travel in `.mim/`."""
+
+    def run(self) -> None:
+        super().run()
+        folder = Path(self.build_lib, 'heart_mm', '.mim')
+        shutil.rmtree(folder, ignore_errors=True)
+        for name in ('configs', 'tools'):
+            shutil.copytree(name, folder / name, ignore=shutil.ignore_patterns('__pycache__'))
+        shutil.copy('model-index.yml', folder)
+
 
 setup(
-    packages=find_packages(include=['heart_mm*']) + CONFIGS,
-    package_dir={'heart_mm': 'heart_mm', 'heart_mm.configs': 'configs'},
+    packages=find_packages(include=['heart_mm*']),
+    package_data={'': ['*.html']},
+    cmdclass={'build_py': BuildWithConfigs},
     install_requires=Path('requirements.txt').read_text().splitlines(),
 )

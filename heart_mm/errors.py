@@ -13,6 +13,10 @@ class VideoError(InputError):
     """A video cannot give the frames that were asked for."""
 
 
+class Terminated(Exception):
+    """Training has saved a checkpoint and stopped, as SIGTERM asked."""
+
+
 _problems: ContextVar[list[str] | None] = ContextVar('problems', default=None)
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from heart_mm.errors import InputError
 from heart_mm.limits import MAX_LINE
 
 PathLike = str | os.PathLike[str]
+PARTIAL = '.partial-'
 UNDECODED = re.compile('[\udc80-\udcff]')  # what `surrogateescape` makes of a stray byte
 
 
@@ -56,9 +57,9 @@ def read_json(path: PathLike) -> Any:
         ) from None
 
 
-def write_json(path: PathLike, value: Any) -> None:
+def write_json(path: PathLike, value: Any, indent: int | None = 2) -> None:
     with replacing(path) as partial:
-        partial.write_text(json.dumps(value, indent=2) + '\n')
+        partial.write_text(json.dumps(value, indent=indent) + '\n')
 
 
 def claim(folder: Path, settings: dict[str, Any]) -> None:
@@ -86,13 +87,26 @@ def require_other_file(out: PathLike, *inputs: PathLike | None) -> None:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path that becomes `path` once it is written in full."""
+def replacing(path: PathLike, durable: bool = False) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` once it is written in full.
+
+    Args:
+        durable: first wait until it is on the disk, so that a power cut leaves one of the two.
+    """
     path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f'.partial-{os.getpid()}-{path.name}')
+    partial = path.with_name(f'{PARTIAL}{os.getpid()}-{path.name}')
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
+        if durable:
+            with partial.open('rb') as file:
+                os.fsync(file)
         partial.replace(path)
+    except OSError as error:
+        raise InputError(
+            f'{path}: cannot be written ({error.strerror}). Any earlier file of that name is '
+            'whole. Make room or name another place.'
+        ) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()

@@ -10,7 +10,7 @@ from heart_mm.apis import runs
 from heart_mm.apis.configs import load_config, packaged_configs
 from heart_mm.datasets import shapes
 from heart_mm.engine.checkpoints import read_grounder_weights
-from heart_mm.evaluation.metrics import table_rows
+from heart_mm.evaluation.scores import table_rows
 from heart_mm.registry import METRICS, MODELS, TRANSFORMS
 from tests.helpers import (
     NO_VALIDATION,
@@ -36,6 +36,7 @@ TWO_STEPS_EACH = {
     'model.grounder.text_encoder.pretrained': False,
     'model.pseudo_labels.tau': 0.0,
     'default_hooks.logger.interval': 1,
+    'default_hooks.insight.samples': 1,
     'randomness': {'seed': 0},
     'log_level': 'ERROR',
 } | NO_VALIDATION

@@ -47,7 +47,6 @@ ROWS = {
     'refinement': Row('Refinement only', 'comparisons/stcat_tiny_refinement'),
     'debiasing': Row('Debiasing only', 'comparisons/stcat_tiny_debiasing'),
     'no_reset': Row('HEART without the reset', 'comparisons/stcat_tiny_no_reset'),
-    'source_free': Row('Default recipe, no source data', 'heart_plus/stcat_tiny_source_free'),
     'few_labels': Row('Oracle on 10 videos + default recipe', 'heart_plus/stcat_tiny_few_labels'),
     'tubedetr_model': Row(
         'TubeDETR: source model', 'heart/tubedetr_tiny_source_only', start=None, reads_target=False

@@ -86,7 +86,7 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
         )
         return ['test', config, model(), '--work-dir', folder / 'test']
 
-    for clips in (2, 20):
+    for clips in (2, 10):
         yield Case(f'test: {clips} clips x 4', cli(partial(test, clips)), clips == 2)
 
     def ground(sentences: int, with_model: bool, minutes: int = 0) -> Command:
@@ -101,7 +101,7 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
     for name, with_model in (('detector', False), ('STCAT', True)):
         for count in (1, 6):
             yield Case(f'ground: {name}, 1 clip x {count}', cli(partial(ground, count, with_model)))
-    yield Case('ground: STCAT, 10 clips x 4', cli(partial(ground_file, 10)))
+    yield Case('ground: STCAT, 4 clips x 4', cli(partial(ground_file, 4)))
     for minutes in (6, 60):
         yield Case(f'ground: STCAT, {minutes} minutes', cli(partial(ground, 1, True, minutes)))
 

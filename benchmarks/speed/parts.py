@@ -89,7 +89,7 @@ def training(tubes: str, config: str, stage: str, steps: int, **options: Any) ->
     cfg = configure(tubes, config, **options)
     cfg.train_cfg.source.steps = steps if stage == 'source' else 1
     cfg.train_cfg.adaptation.steps = 0 if stage == 'source' else steps
-    cfg.default_hooks.checkpoint = None
+    cfg.default_hooks.checkpoint, cfg.default_hooks.insight.samples = None, 0
     with tempfile.TemporaryDirectory(dir=Path(tubes).parent) as cfg.work_dir:
         runner, clock = build_runner(cfg), StepClock(stage, steps)
         runner.register_hook(clock, 'LOWEST')

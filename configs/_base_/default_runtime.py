@@ -4,13 +4,22 @@ default_scope = 'heart_mm'
 default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50, log_metric_by_epoch=False),
     checkpoint=dict(type='LastCheckpointHook', interval=1000),
+    insight=dict(type='InsightHook'),
+    visualization=dict(type='TubeVisualizationHook'),
 )
+visualizer = dict(type='TubeVisualizer', vis_backends=[dict(type='LocalVisBackend')])
 log_processor = dict(
     by_epoch=False, window_size=50, mean_pattern=r'^(loss|time|data_time|grad_norm|afa_|pseudo_)'
 )
-env_cfg = dict(mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0))
+env_cfg = dict(
+    mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0), dist_cfg=dict(backend='nccl')
+)
 auto_scale_lr = dict(enable=False, base_batch_size=8)
-find_unused_parameters = True  # the discriminators rest in the source stage
+model_wrapper_cfg = dict(
+    type='heart_mm.AnyDeviceDataParallel',
+    find_unused_parameters=True,  # the discriminators rest in the source stage
+    broadcast_buffers=False,
+)
 
 val_cfg = dict()
 test_cfg = dict()

@@ -27,5 +27,6 @@ optim_wrapper = dict(
     optimizer=dict(lr=1e-3),  # of the span's few weights and the discriminators
     paramwise_cfg=dict(custom_keys=dict(_delete_=True, towers=dict(lr=2e-6))),
 )
+default_hooks = dict(insight=dict(samples=12))
 auto_scale_lr = dict(base_batch_size=1)
 train_cfg = dict(source=dict(steps=100), adaptation=dict(steps=50))

@@ -26,7 +26,7 @@ optim_wrapper = dict(
     paramwise_cfg=dict(
         custom_keys={'backbone': dict(lr_mult=0.1), 'text_encoder.body': dict(lr_mult=0.02)},
     ),
-    clip_grad=dict(max_norm=1.0, error_if_nonfinite=True),
+    clip_grad=dict(max_norm=1.0),
 )
 auto_scale_lr = dict(base_batch_size=4)
 train_cfg = dict(

@@ -30,7 +30,7 @@ model = dict(
 
 optim_wrapper = dict(
     optimizer=dict(type='Muon', lr=8e-3, weight_decay=1e-4),
-    clip_grad=dict(max_norm=1.0, error_if_nonfinite=True),
+    clip_grad=dict(max_norm=1.0),
 )
 train_cfg = dict(
     type='TwoStageLoop',

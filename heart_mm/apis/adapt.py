@@ -11,12 +11,14 @@ from heart_mm.apis.fitting import fit_to_data, fit_to_model
 from heart_mm.apis.runs import NO_VALIDATION, require_data, train_with_progress
 from heart_mm.apis.stored_models import adopt, export_model, read_model
 from heart_mm.engine.checkpoints import CHOSEN, LAST, SOURCE, candidate_path, require_no_earlier_run
+from heart_mm.engine.loop import TwoStageLoop
 from heart_mm.errors import InputError
 from heart_mm.evaluation.health import HEALTH
-from heart_mm.files import PathLike, claim, read_json, require_other_file
+from heart_mm.files import PathLike, claim, read_json, require_other_file, write_json
 from heart_mm.models.model_file import ModelFile
 
 SOURCE_MODEL, ADAPTED_MODEL = 'source.safetensors', 'adapted.safetensors'
+SUMMARY = 'summary.json'
 PRETRAINED, TINY, FULL_SIZE = 'heart_plus/owlvit', 'heart_plus/stcat_tiny', 'heart_plus/stcat_i2o'
 ALIGNMENT = 'afa', 'gba', 'mdd', 'cst'
 LABELS = {'source': 'Training on the source', 'adaptation': 'Adapting to the target'}
@@ -53,13 +55,36 @@ def adapt(
     files = {'target': target, 'source': source, 'checkpoint': checkpoint}
     settings = {name: path and str(Path(path).resolve()) for name, path in files.items()}
     claim(folder, settings | {'config': str(config), 'seed': seed, 'options': options or {}})
-    train_with_progress(cfg, LABELS)
+    loop = train_with_progress(cfg, LABELS).train_loop
 
     starts = candidate_path(folder, 'source'), folder / SOURCE, checkpoint
     export_model(next(path for path in starts if path and Path(path).exists()), exports[0])
+    write_json(folder / SUMMARY, _what_was_done(loop, checkpoint))
     has_choice = any(hook['type'] == 'HealthHook' for hook in cfg.custom_hooks)
     export_model(folder / (CHOSEN if has_choice else LAST), exports[1])
     return read_json(folder / HEALTH) if has_choice else None
+
+
+def _what_was_done(loop: TwoStageLoop, checkpoint: PathLike | None) -> list[str]:
+    pair, videos = loop.dataloader.dataset, loop.unreadable.totals
+
+    def data(domain: str) -> str:
+        return f'{len(pair.domains[domain]):,} sentences about {videos[domain]:,} videos'
+
+    model = loop.model.student
+    start = 'the pretrained detector' if model.works_untrained else f'a new {type(model).__name__}'
+    lines = [f'Started from {checkpoint or start}.']
+    if loop.source.length:
+        lines.append(
+            f'Trained it for {loop.source.length:,} steps on the source: {data("source")}.'
+        )
+    beside = ', beside the source' if 'source' in loop.domains else ''
+    held = f' Of these sentences, {len(pair.held_out)} only judged it.' if pair.held_out else ''
+    lines.append(
+        f'Adapted it for {loop.adaptation.length:,} steps to the target{beside}: '
+        f'{data("target")}, with no labels.{held}'
+    )
+    return lines + [f'Skipped {problem}' for problem in loop.unreadable.problems()]
 
 
 def _configure(
@@ -80,6 +105,8 @@ def _configure(
     source_pipeline = (domains.get('source') or domains.target).pipeline
     domains.source = _tube_file(source, source_pipeline) if source else None
     domains.target = _tube_file(target, domains.target.pipeline)
+    if (domains.get('labelled_target') or {}).get('type') == 'ShapesDataset':
+        raise InputError(f'{config} also trains on generated videos. Give a config such as {TINY}.')
     if not source:  # nothing to align the target with
         cfg.model.update(dict.fromkeys(ALIGNMENT))
     datasets = require_data(cfg, ['train_dataloader'])

@@ -11,7 +11,7 @@ from heart_mm.files import PathLike
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside an installed package, or beside it in a checkout.
-PACKAGED = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
+PACKAGED = (_PACKAGE / '.mim' if (_PACKAGE / '.mim').is_dir() else _PACKAGE.parent) / 'configs'
 
 
 def packaged_configs() -> list[str]:

@@ -1,5 +1,6 @@
 """The whole job on the generated benchmark, beside a fair control."""
 
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from mmengine.config import Config
 
 from heart_mm.apis.configs import load_config
+from heart_mm.apis.report import write_report
 from heart_mm.apis.runs import NO_VALIDATION, require_data, test, train_with_progress
 from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.datasets.formats.tube_file import read_tube_file
@@ -52,6 +54,7 @@ def run_demo(
         'source_only': test(control, Path(control.work_dir, LAST), dumps['source_only'])['all'],
         'adapted': adapted['all'],
         'source_model': test(recipe, source_model)['all'],
+        'truth': os.path.relpath(test_set.ann_file, folder),
         'health': read_json(Path(recipe.work_dir, HEALTH)),
     }
     recipe.test_dataloader.dataset.domain = 'source'
@@ -65,6 +68,7 @@ def run_demo(
         'after: adapted': read_tube_file(dumps['adapted']),
     }
     write_comparison(folder / VIDEO, [*first_of_video.values()][::-1][:CLIPS_SHOWN], answers, FPS)
+    write_report(folder)
     return results
 
 

@@ -9,7 +9,7 @@ from mmengine.config import Config
 
 from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.datasets.video import Video
-from heart_mm.errors import VideoError
+from heart_mm.errors import InputError, VideoError
 from heart_mm.structures import Record
 
 MEASURED = 32  # records
@@ -34,7 +34,12 @@ def fit_to_data(
         frames: the fewest and most in a pass over a video that is too long for one pass.
     """
     chosen = records[:: math.ceil(len(records) / MEASURED)]
-    length, height, width, box = np.nanmedian([_measure(record) for record in chosen], axis=0)
+    measures = np.array([_measure(record) for record in chosen])
+    if np.isnan(measures).all():
+        raise InputError(
+            f'{chosen[0].origin}: no video tried is readable. Run `heart-mm check-data`.'
+        )
+    length, height, width, box = np.nanmedian(measures, axis=0)
     passes = 1 if length <= frames[1] else 2
     count = round(length if passes == 1 else np.clip(length / 2, *frames))
 
@@ -78,9 +83,9 @@ def _measure(record: Record) -> tuple[float, float, float, float]:
     """The frames searched, the picture's height and width, and the side of a typical box."""
     try:
         video = Video(record.video)
-        height, width = record.frame_shape or video.read([0], max_side=16)[1]
-    except VideoError as error:
-        raise VideoError(f'{record.origin}: {error}') from None
+        height, width = record.frame_shape or video.shape
+    except VideoError:  # training names it
+        return (math.nan,) * 4
     first, last = record.segment or (0, len(video) - 1)
     tube = record.tube()
     areas = (tube.boxes[:, 2:] - tube.boxes[:, :2]).prod(axis=1) if tube else np.empty(0)

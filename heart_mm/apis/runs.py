@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.model import is_model_wrapper
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
 from transformers.initialization import no_init_weights
@@ -14,11 +15,14 @@ from transformers.initialization import no_init_weights
 from heart_mm.apis.configs import dataset_configs
 from heart_mm.apis.stored_models import adopt, read_model
 from heart_mm.datasets.formats.tube_file import check_tube_file_name
-from heart_mm.engine.checkpoints import LAST, read_checkpoint, require_no_earlier_run
+from heart_mm.engine.checkpoints import LAST, WEB, read_checkpoint, require_no_earlier_run
+from heart_mm.engine.distributed import join_without_gpus
 from heart_mm.errors import InputError
-from heart_mm.evaluation.metrics import table_rows
+from heart_mm.evaluation.scores import table_rows
 from heart_mm.files import PathLike, require_other_file
+from heart_mm.models.adaptation.teacher_student import evaluated_weights
 from heart_mm.models.model_file import is_model_file
+from heart_mm.models.weights import require_fit
 from heart_mm.registry import DATASETS
 
 NO_VALIDATION = dict.fromkeys(('val_cfg', 'val_dataloader', 'val_evaluator'))
@@ -37,22 +41,24 @@ def train(cfg: Config, resume: bool | PathLike = False) -> Runner:
         resume = last if (last := Path(cfg.work_dir, LAST)).exists() else False
     if resume:
         cfg.resume, cfg.load_from = True, str(resume)
+        if not Path(resume).resolve().is_relative_to(Path(cfg.work_dir).resolve()):
+            require_no_earlier_run(cfg.work_dir, trains_source=False)  # which is another one
     source_checkpoint = cfg.train_cfg.get('source_checkpoint')
     if not cfg.get('resume'):
         require_no_earlier_run(cfg.work_dir, trains_source=source_checkpoint is None)
     require_data(cfg, ['train_dataloader', 'val_dataloader'])
     for checkpoint in (cfg.get('load_from'), source_checkpoint):
-        if checkpoint and '://' not in checkpoint:
+        if checkpoint and not checkpoint.startswith(WEB):
             read_checkpoint(checkpoint)
     runner = build_runner(cfg)
     runner.train()
     return runner
 
 
-def train_with_progress(cfg: Config, labels: dict[str, str]) -> None:
+def train_with_progress(cfg: Config, labels: dict[str, str]) -> Runner:
     """Train, or go on training, with a bar for each stage that `labels` names."""
     cfg.custom_hooks = [*cfg.custom_hooks, {'type': 'ProgressHook', 'labels': labels}]
-    train(cfg, resume=True)
+    return train(cfg, resume=True)
 
 
 def test(
@@ -72,11 +78,12 @@ def test(
         protocol: in place of the config's.
     """
     cfg = copy.deepcopy(cfg)
-    cfg.load_from, cfg.resume = str(checkpoint), False
+    cfg.load_from, cfg.resume = None, False
     if is_model_file(checkpoint):
         adopt(cfg, read_model(checkpoint), checkpoint, options or {})
     (dataset,) = require_data(cfg, ['test_dataloader'])
-    read_checkpoint(checkpoint)
+    weights = evaluated_weights(read_checkpoint(checkpoint)['state_dict'])
+    cfg.model = cfg.model.get('grounder', cfg.model)  # one copy is enough
     metrics = cfg.test_evaluator
     metrics = cfg.test_evaluator = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
     if protocol is not None:
@@ -89,10 +96,14 @@ def test(
         cfg.test_evaluator = [{'type': 'DumpTubes', 'path': str(dump)}, *metrics * has_answers]
     with no_init_weights():  # drawing random weights takes seconds, and all are replaced
         runner = build_runner(cfg)
+    model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+    require_fit(model.state_dict(), weights, str(checkpoint))
+    model.load_state_dict(weights, assign=next(model.parameters()).is_cpu)
     return table_rows(runner.test())
 
 
 def build_runner(cfg: Config) -> Runner:
+    join_without_gpus(cfg.get('launcher', 'none'))
     # Runners of one name, made within one second, would share their logs.
     name = cfg.get('experiment_name') or Path(cfg.filename or 'run').stem
     cfg.experiment_name = f'{name}-{next(_run_numbers)}'

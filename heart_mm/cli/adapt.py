@@ -2,11 +2,13 @@
 
 import argparse
 import io
+import shlex
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.evaluation.health import format_health
+from heart_mm.files import read_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from heart_mm.apis.adapt import ADAPTED_MODEL, SOURCE_MODEL, adapt
+    from heart_mm.apis.adapt import ADAPTED_MODEL, SOURCE_MODEL, SUMMARY, adapt
 
     with redirect_stdout(io.StringIO()):  # MMEngine's log, which the work folder also keeps
         report = adapt(
@@ -38,7 +40,9 @@ def run(args: argparse.Namespace) -> None:
             args.resume,
             args.cfg_options,
         )
+    print(*read_json(Path(args.work_dir, SUMMARY)), sep='\n', end='\n\n')
     if report:
         print(format_health(report), end='\n\n')
     print(f'Before adaptation: {Path(args.work_dir, SOURCE_MODEL)}')
     print(f'The model to use:  {Path(args.work_dir, ADAPTED_MODEL)}')
+    print(f'To see its tubes:  heart-mm report {shlex.quote(args.work_dir)}')

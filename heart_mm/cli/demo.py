@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from heart_mm.apis.demo import VIDEO, run_demo
+    from heart_mm.apis.report import REPORT
 
     with redirect_stdout(io.StringIO()):  # MMEngine's log, which each run's folder also keeps
         results = run_demo(args.work_dir, args.seed, args.cfg_options)
@@ -32,3 +33,4 @@ def run(args: argparse.Namespace) -> None:
         f'Both start from a model with m_vIoU {at_home:.2f} at home and {away:.2f} on the target.'
     )
     print(f'Before and after: {args.work_dir}/{VIDEO}')
+    print(f'The report:       {args.work_dir}/{REPORT}')

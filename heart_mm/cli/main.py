@@ -6,15 +6,17 @@ from heart_mm import __version__
 from heart_mm.cli import (
     adapt,
     check_data,
+    convert,
     demo,
     evaluate,
     export,
     ground,
     import_weights,
+    report,
     test,
     train,
 )
-from heart_mm.errors import InputError
+from heart_mm.errors import InputError, Terminated
 
 COMMANDS = {
     'demo': demo,
@@ -26,6 +28,8 @@ COMMANDS = {
     'check-data': check_data,
     'import-weights': import_weights,
     'export': export,
+    'convert': convert,
+    'report': report,
 }
 
 
@@ -46,7 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(error).rpartition(f'{type(error).__name__}: ')[2].strip()
         print(f'heart-mm: {message}', file=sys.stderr)
         return 1
+    except OSError as error:  # such as a full disk under a log
+        print(f'heart-mm: {error}', file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print('heart-mm: interrupted', file=sys.stderr)
         return 130
+    except Terminated as error:
+        print(f'heart-mm: {error}', file=sys.stderr)
+        return 143
     return 0

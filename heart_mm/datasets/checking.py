@@ -35,7 +35,7 @@ def _measure(path: Path) -> Measures:
     try:
         video = Video(path)
         video.verify()
-        return len(video), video.read([0], max_side=16)[1]
+        return len(video), video.shape
     except VideoError as error:
         return error
 

@@ -2,16 +2,21 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from mmengine.logging import MMLogger
 from torch.utils.data import Dataset, Subset
 
 from heart_mm.datasets.base import Item, RecordDataset
 from heart_mm.datasets.glossary import Glossary
+from heart_mm.errors import VideoError
 from heart_mm.registry import DATASETS
 from heart_mm.structures.data_sample import DOMAINS, LABELLED_TARGET, SOURCE, TARGET
+
+TRIES = 50
 
 
 class Draw(NamedTuple):
@@ -64,6 +69,25 @@ class DomainPair(Dataset):
             for domain, samples in self.samples.items()
         }
 
+    @cached_property
+    def readable_held_out(self) -> Subset:
+        """No other sample may stand in for one of these, since it would have trained."""
+        assert self.held_out is not None
+        readable = []
+        for sample in self.held_out.indices:
+            try:
+                with seeded(0):
+                    self.domains[TARGET][sample]
+                readable.append(sample)
+            except VideoError as error:
+                MMLogger.get_current_instance().warning(
+                    f'Skipped, of the held-out samples: {error}'
+                )
+        return Subset(self.domains[TARGET], readable)
+
+    def video_counts(self) -> dict[str, int]:
+        return {name: len({r.video for r in part.records()}) for name, part in self.domains.items()}
+
     @staticmethod
     def parts(cfg: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         """The config of each domain's dataset, from this one's."""
@@ -72,11 +96,31 @@ class DomainPair(Dataset):
 
     def __getitem__(self, draw: Draw) -> list[Item]:
         with seeded(draw.seed):
-            items = self.domains[draw.domain].load_together(draw.samples)
+            items = self._load_or_replace(draw.domain, draw.samples)
         for sample in (item['data_samples'] for item in items):
             sample.set_metainfo({'domain': draw.domain})
             if draw.domain == TARGET and self.glossary:
                 sample.set_metainfo({'teacher_query': self.glossary.explain(sample.query)})
+        return items
+
+    def _load_or_replace(self, domain: str, samples: tuple[int, ...]) -> list[Item]:
+        """Other samples take the place of an unreadable video's, so every batch keeps its size."""
+        dataset, failures = self.domains[domain], []
+        groups, items = [samples], list[Item]()
+        while groups:
+            group = groups.pop()
+            try:
+                items += dataset.load_together(group)
+            except VideoError as error:
+                failures.append((str(dataset.get_data_info(group[0])['record'].video), str(error)))
+                if len(failures) > TRIES * len(samples):
+                    raise VideoError(
+                        f'{failures[0][1]} Nor could the next {TRIES} samples that were tried be '
+                        'read. `heart-mm check-data` lists them all.'
+                    ) from None
+                groups += [(random.choice(self.samples[domain]),) for _ in group]
+        if failures:
+            items[0]['data_samples'].set_metainfo({'in_place_of': failures})
         return items
 
     def __getitems__(self, draws: list[Draw]) -> list[Item]:

@@ -87,7 +87,7 @@ class DiskCache:
             if self._make_room():
                 return True
             path.unlink(missing_ok=True)
-        except OSError:  # a full disk costs speed, not the run
+        except (InputError, OSError):  # a full disk costs speed, not the run
             pass
         return False
 

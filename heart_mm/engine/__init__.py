@@ -1,8 +1,10 @@
 """The two-stage loop and its hooks."""
 
+from heart_mm.engine.distributed import AnyDeviceDataParallel
 from heart_mm.engine.hooks.checkpoint import LastCheckpointHook
 from heart_mm.engine.hooks.ema_teacher import EMATeacherHook
 from heart_mm.engine.hooks.health import HealthHook
+from heart_mm.engine.hooks.insight import InsightHook
 from heart_mm.engine.hooks.masked_retraining import MaskedRetrainingHook
 from heart_mm.engine.hooks.progress import ProgressHook
 from heart_mm.engine.loop import TwoStageLoop
@@ -10,9 +12,11 @@ from heart_mm.engine.muon import Muon
 from heart_mm.engine.optim import GroupedOptimWrapperConstructor
 
 __all__ = [
+    'AnyDeviceDataParallel',
     'EMATeacherHook',
     'GroupedOptimWrapperConstructor',
     'HealthHook',
+    'InsightHook',
     'LastCheckpointHook',
     'MaskedRetrainingHook',
     'Muon',

@@ -1,28 +1,32 @@
 """Checkpoint files. Reading one runs no code from it, and writing one is all or nothing."""
 
 import pickle
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine.dist import master_only
 from mmengine.fileio import LocalBackend, register_backend
+from mmengine.logging import print_log
 from mmengine.runner.checkpoint import CheckpointLoader, load_from_local
 from torch import Tensor
 
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike, replacing
+from heart_mm.files import PARTIAL, PathLike, replacing
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
 from heart_mm.models.model_file import FORMAT_KEY, ModelFile, is_model_file
+from heart_mm.models.weights import Weights
 
 FORMAT = 1
 LAST, SOURCE, CHOSEN = 'last.pth', 'source.pth', 'chosen.pth'
+WEB = 'http://', 'https://'
 
 
 @register_backend('heart_mm_atomic')
 class AtomicBackend(LocalBackend):
     def put(self, obj: bytes, filepath: PathLike) -> None:
-        with replacing(filepath) as partial:
+        with replacing(filepath, durable=True) as partial:
             partial.write_bytes(obj)
 
 
@@ -32,6 +36,17 @@ def load_from_local_or_model_file(filename: str, map_location: Any) -> dict[str,
     if is_model_file(filename):
         return read_checkpoint(filename)
     return load_from_local(filename, map_location)
+
+
+@CheckpointLoader.register_scheme(WEB, force=True)
+def load_from_web(filename: str, map_location: Any) -> dict[str, Any]:
+    """MMEngine's own loader would unpickle anything."""
+    try:
+        return torch.hub.load_state_dict_from_url(filename, None, map_location, weights_only=True)
+    except (RuntimeError, OSError, pickle.UnpicklingError):
+        raise InputError(
+            f'{filename}: cannot be downloaded, or is more than plain weights. Give a local file.'
+        ) from None
 
 
 def read_checkpoint(path: PathLike) -> dict[str, Any]:
@@ -70,8 +85,24 @@ def read_grounder_weights(path: PathLike) -> dict[str, Tensor]:
 @master_only
 def write_grounder_weights(path: PathLike, weights: dict[str, Tensor], **meta: Any) -> None:
     state_dict = {key: value.cpu() for key, value in weights.items()}
-    with replacing(path) as partial:
-        torch.save({'meta': {FORMAT_KEY: FORMAT, **meta}, 'state_dict': state_dict}, partial)
+    torch.save({'meta': {FORMAT_KEY: FORMAT, **meta}, 'state_dict': state_dict}, file := BytesIO())
+    AtomicBackend().put(file.getvalue(), path)
+
+
+@master_only
+def remove_partial_files(work_dir: PathLike) -> None:
+    """What a kill during a write has left."""
+    for path in Path(work_dir).rglob(f'{PARTIAL}*.pth'):
+        path.unlink()
+
+
+def log_start(path: PathLike, loaded: Weights, untrained: Weights) -> None:
+    lacking = f'; it lacks {", ".join(untrained)}' if untrained else ''
+    print_log(
+        f'Loaded {len(loaded)} tensors of the base model from {path}{lacking}. '
+        'The optimiser, the schedule and the order of the data start anew.',
+        'current',
+    )
 
 
 def candidate_path(work_dir: PathLike, name: str) -> Path:

@@ -1,24 +1,31 @@
 import copy
+import signal
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine.hooks import Hook
+from mmengine.dist import all_gather_object, all_reduce
 from mmengine.model import is_model_wrapper
 from mmengine.runner import BaseLoop, Runner
 
 from heart_mm.datasets.sampler import Phase, StepSampler, derive_seed
 from heart_mm.engine.checkpoints import (
     SOURCE,
+    log_start,
     read_grounder_weights,
+    remove_partial_files,
     require_no_earlier_run,
     write_grounder_weights,
 )
+from heart_mm.engine.hooks.loop_state import LoopStateHook
 from heart_mm.engine.stage import Stage
-from heart_mm.errors import InputError
+from heart_mm.engine.step import GuardedSteps
+from heart_mm.engine.termination import handling_sigterm, outlive_sigterm
+from heart_mm.engine.unreadable import UnreadableVideos
+from heart_mm.errors import InputError, Terminated
 from heart_mm.models import TeacherStudent
-from heart_mm.models.memory import TO_TRAIN, explaining_memory
 from heart_mm.models.weights import require_fit
 from heart_mm.registry import DATASETS, LOOPS
 
@@ -47,6 +54,8 @@ class TwoStageLoop(BaseLoop):
         val_interval: steps between validations, besides the one at the end of each stage.
         source_free: adaptation draws nothing from the source, as when there is none.
         share_clips: a batch holds sentences of the same clip, which is loaded and encoded once.
+        max_skipped: this many steps in a row with a value that is not finite stop the run.
+        max_unreadable: the share of a domain's videos that may be skipped.
     """
 
     def __init__(
@@ -61,12 +70,16 @@ class TwoStageLoop(BaseLoop):
         head_fitting: dict[str, Any] | None = None,
         source_free: bool = False,
         share_clips: bool = False,
+        max_skipped: int = 10,
+        max_unreadable: float = 0.1,
     ) -> None:
         self.model: TeacherStudent = (
             runner.model.module if is_model_wrapper(runner.model) else runner.model
         )
         self.val_interval = val_interval
         self.stop_training = False
+        self.must_save = False  # whether a checkpoint has to follow the step in hand
+        self._steps, self._sigterm = GuardedSteps(max_skipped), threading.Event()
         self._iter = self._epoch = 0  # the runner sets both when it resumes
         self._optim_wrapper_cfg = copy.deepcopy(runner.optim_wrapper)
         self._check_config(runner, source_checkpoint)
@@ -77,6 +90,7 @@ class TwoStageLoop(BaseLoop):
         dataset = DATASETS.build(loader.pop('dataset'))
         sampler = StepSampler(dataset.groups(share_clips), step_size, batch_size)
         sizes = sampler.sizes
+        self.unreadable = UnreadableVideos(dataset.video_counts(), max_unreadable)
         self.domains = self._adaptation_domains(sizes, source_free)
         source_size = sizes.get('source', 0)
         epoch_size = sizes.get('target', sizes.get('labelled_target', source_size))
@@ -96,11 +110,12 @@ class TwoStageLoop(BaseLoop):
         self.stage = self.source if self.source.length else self.adaptation
         self._has_optimiser = False
 
+        loader.setdefault('worker_init_fn', {'type': outlive_sigterm})  # draws bring their seeds
         loader.setdefault('pin_memory', torch.cuda.is_available())
         loader.update(dataset=dataset, sampler=None, batch_sampler=sampler)
         super().__init__(runner, loader)
         self.sampler: StepSampler = self.dataloader.batch_sampler  # the runner made a copy
-        runner.register_hook(StageStateHook(self), 'HIGHEST')
+        runner.register_hook(LoopStateHook(self), 'HIGHEST')
 
     @property
     def iter(self) -> int:
@@ -131,27 +146,28 @@ class TwoStageLoop(BaseLoop):
         runner = self.runner
         if not self._has_optimiser:
             self.enter(self.stage)
+        # The runner has counted steps, and the wrapper counts batches.
+        runner.optim_wrapper.initialize_count_status(self.model, 0, -1)
         phases = [
             Phase('source', self.source.length, ['source']),
             Phase('adaptation', self.adaptation.length, self.domains),
         ]
-        self.sampler.plan(phases, runner.seed, self._iter)  # resuming restores the seed too
+        # Resuming restores the seed too. All processes deal from the first one's order.
+        self.sampler.plan(phases, all_gather_object(runner.seed)[0], self._iter)
+        remove_partial_files(runner.work_dir)
         batches = iter(self.dataloader)
-        runner.call_hook('before_train')
-        runner.call_hook('before_train_epoch')
-        runner.model.train()
-        while not self.stop_training:
-            if not self.adapting and self._iter == self.source.length:
-                self._finish_source()
-            if self._iter >= self.max_iters:
-                break
-            self._step(batches)
-            is_due = self.val_interval and self._iter % self.val_interval == 0
-            if runner.val_loop is not None and (is_due or self.stage_step == self.stage.length):
-                runner.val_loop.run()
-                runner.model.train()
+        try:
+            runner.call_hook('before_train')
+            runner.call_hook('before_train_epoch')
+            with handling_sigterm(lambda *_: self._sigterm.set()):
+                self._take_steps(batches)
+        finally:
+            if self.dataloader.num_workers:  # they ignore the signal that would end them at exit
+                batches._shutdown_workers()
         runner.call_hook('after_train_epoch')
         runner.call_hook('after_train')
+        if skipped := self.unreadable.problems():
+            runner.logger.warning('\n'.join([f'{len(skipped)} videos were skipped:', *skipped]))
         runner.logger.info(f'Training is done. Its models are in {runner.work_dir}')
         self.model.adapting = False
         return runner.model
@@ -171,20 +187,42 @@ class TwoStageLoop(BaseLoop):
         runner.scale_lr(runner.optim_wrapper, self._lr_scaling())
         runner.param_schedulers = stage.build_schedulers(runner.optim_wrapper)
 
-    def _step(self, batches: Iterator[dict[str, Any]]) -> None:
+    def _take_steps(self, batches: Iterator[dict[str, Any]]) -> None:
+        runner = self.runner
+        runner.model.train()
+        while not self.stop_training:
+            if not self.adapting and self._iter == self.source.length:
+                self._finish_source()
+            if self._iter >= self.max_iters:
+                break
+            is_last = self.stage_step + 1 == self.stage.length
+            is_due = bool(self.val_interval and (self._iter + 1) % self.val_interval == 0)
+            validates = runner.val_loop is not None and (is_due or is_last)
+            self._step(batches, saves=validates or is_last)
+            if validates:
+                with handling_sigterm(signal.SIG_DFL):  # it may be long, and all is saved
+                    runner.val_loop.run()
+                runner.model.train()
+
+    def _step(self, batches: Iterator[dict[str, Any]], saves: bool) -> None:
         runner = self.runner
         parts = [next(batches) for _ in range(self.accumulation)]
         torch.manual_seed(derive_seed(runner.seed, self.stage.name, self.stage_step, runner.rank))
         runner.call_hook('before_train_iter', batch_idx=self._iter, data_batch=parts[-1])
-        with explaining_memory(TO_TRAIN):
-            logs = [runner.model.train_step(part, runner.optim_wrapper) for part in parts]
-        values = torch.stack([log[key].detach().float() for log in logs for key in logs[0]])
-        means = values.view(len(logs), -1).mean(dim=0).cpu()  # one wait for the device, not many
-        outputs = dict(zip(logs[0], means, strict=True))
+        outputs = self._steps.take(runner, parts)
+
+        unreadable = self.unreadable.new_in(parts)
+        news = torch.tensor([len(unreadable), self._sigterm.is_set()])
+        all_reduce(news)
+        if news[0]:
+            self.unreadable.add(unreadable)
+        self.must_save = saves or bool(news[1])
         runner.call_hook(
             'after_train_iter', batch_idx=self._iter, data_batch=parts[-1], outputs=outputs
         )
         self._iter += 1
+        if news[1]:
+            raise Terminated(f'Stopped by SIGTERM after step {self._iter}. Go on with --resume.')
 
     def _finish_source(self) -> None:
         weights = self.model.evaluated.state_dict()
@@ -203,6 +241,7 @@ class TwoStageLoop(BaseLoop):
             heads = student.missing_heads(weights)
             require_fit(student.state_dict(), weights | heads, source_checkpoint)
             self.model.start_from(weights | heads)
+            log_start(source_checkpoint, weights, heads)
             self.source.steps = 0
             if heads and (fitting.length <= 0 or not has_source):
                 raise InputError(
@@ -265,40 +304,3 @@ class TwoStageLoop(BaseLoop):
             )
         if source_checkpoint and runner._load_from and not runner._resume:
             raise InputError('Set either load_from or train_cfg.source_checkpoint, not both.')
-
-
-class StageStateHook(Hook):
-    """On resuming, gives the runner the optimiser of the stage that the checkpoint was saved in."""
-
-    def __init__(self, loop: TwoStageLoop) -> None:
-        self.loop = loop
-
-    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        checkpoint['meta'].update(stage=self.loop.stage.name, source_steps=self.loop.source.length)
-
-    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        loop, meta = self.loop, checkpoint.get('meta', {})
-        if not runner._resume:
-            weights = checkpoint.get('state_dict', {})
-            if loop.stage is loop.source and 'teacher_is_current' not in weights:
-                weights |= loop.model.student.missing_heads(weights)  # the source stage trains them
-            return
-        meta.pop('config', None)  # the runner would execute it
-        if 'stage' not in meta:
-            raise InputError(
-                'This checkpoint holds weights, not a run to resume. '
-                'Give it as train_cfg.source_checkpoint or load_from.'
-            )
-        if meta['stage'] == 'adaptation':
-            loop.source.steps = meta['source_steps']  # that stage is over, however long it was
-        elif loop.source.name != meta['stage']:
-            raise InputError(
-                f'The saved run is in the {meta["stage"]} stage, and this one would start with the '
-                f'{loop.source.name} stage. Resume with the options that the run began with.'
-            )
-        elif loop.source.length < meta['iter']:
-            raise InputError(
-                f"The saved run is at step {meta['iter']} of the source stage, past this config's "
-                f'{loop.source.length}. Resume with the options that the run began with.'
-            )
-        loop.enter(loop.adaptation if meta['stage'] == 'adaptation' else loop.source)

@@ -9,6 +9,7 @@ from typing import Any
 HEALTH = 'health.json'
 SAFE_ERRORS, TIE_ERRORS = 2.0, 1.0  # in standard errors of a paired difference
 FEWEST_SAMPLES = 5
+CLEAR_GAIN = 0.03
 COLUMNS = {
     'score': 'score',
     'span': 'span',
@@ -67,7 +68,11 @@ def format_health(report: Mapping[str, Any]) -> str:
     for row in rows:
         cells = ((f'{row[k]:.2f}' if k in row else '-').rjust(w) for k, w in widths.items())
         lines.append(row['name'].ljust(12) + ''.join(cells))
-    return '\n'.join([*lines, '', _verdict(report), *_warnings(rows)])
+    return '\n'.join([*lines, '', *advice(report)])
+
+
+def advice(report: Mapping[str, Any]) -> list[str]:
+    return [_verdict(report), *_warnings(report['checks'])]
 
 
 def _verdict(report: Mapping[str, Any]) -> str:
@@ -76,7 +81,12 @@ def _verdict(report: Mapping[str, Any]) -> str:
     if name == first['name']:
         return f'Chosen: {name}, the model as it began. No later one proved safe {held_out}.'
     score = next(row['score'] for row in report['checks'] if row['name'] == name)
-    return f'Chosen: {name}. Its score {held_out} went from {first["score"]:.2f} to {score:.2f}.'
+    gain = score - first['score']
+    meaning = 'suggests that adapting helped' if gain >= CLEAR_GAIN else 'suggests little change'
+    return (
+        f'Chosen: {name}. Its score {held_out} went from {first["score"]:.2f} to {score:.2f}, '
+        f'which {meaning}. It shows how steady the answers are; only labels can prove them right.'
+    )
 
 
 def _warnings(rows: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from mmengine.evaluator import BaseMetric
 
 from heart_mm.datasets.formats.tube_file import write_tube_file
-from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, get_protocol
+from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, get_protocol
 from heart_mm.evaluation.scores import (
     Score,
     score,
@@ -15,6 +15,9 @@ from heart_mm.evaluation.scores import (
     whole_clip_answer,
 )
 from heart_mm.registry import METRICS
+
+# MMEngine's name for gathering results over the network. Its default needs a shared folder.
+IN_MEMORY = 'gpu'
 
 
 @METRICS.register_module()
@@ -29,7 +32,7 @@ class TubeMetric(BaseMetric):
 
     def __init__(self, protocol: str = DEFAULT_PROTOCOL, **kwargs: Any) -> None:
         get_protocol(protocol)
-        super().__init__(**{'prefix': protocol, **kwargs})
+        super().__init__(**{'prefix': protocol, 'collect_device': IN_MEMORY, **kwargs})
         self.protocol = protocol
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
@@ -60,21 +63,6 @@ class TubeMetric(BaseMetric):
         return {name: float(x) for name, x in metrics.items()}  # MMEngine saves an int as null
 
 
-def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, Any]]:
-    """The runner's flat metrics as rows for `format_table`, by the first protocol among them.
-
-    The first row is 'all'.
-    """
-    rows: dict[str, dict[str, Any]] = {}
-    protocol = next((name for key in metrics if (name := key.split('/')[0]) in PROTOCOLS), None)
-    for key, value in metrics.items():
-        prefix, _, rest = key.partition('/')
-        if prefix == protocol:
-            group, _, name = rest.rpartition('/')
-            rows.setdefault(group or 'all', {'protocol': protocol})[name] = value
-    return rows
-
-
 @METRICS.register_module()
 class DumpTubes(BaseMetric):
     """Writes the predictions to the tube file `path`, in the dataset's order."""
@@ -82,7 +70,7 @@ class DumpTubes(BaseMetric):
     default_prefix = 'dump'
 
     def __init__(self, path: str) -> None:
-        super().__init__()
+        super().__init__(IN_MEMORY)
         self.path = path
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heart_mm.errors import InputError
-from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, get_protocol
+from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, get_protocol
 from heart_mm.structures import Record, Span, Tube
 
 OTHER_ROWS = ('all', 'student', 'whole_clip')  # names that a kind must not take over
@@ -38,7 +38,7 @@ def score(record: Record, predicted: Tube | None, protocol: str = DEFAULT_PROTOC
     rules, truth = get_protocol(protocol), record.tube()
     if truth is None:
         raise InputError(f'{record.origin}: no span or boxes to score against. Add them.')
-    if np.isnan(truth.boxes_at(_frames(truth.span))).all():
+    if np.isnan(truth.dense()[1]).all():
         raise InputError(f'{record.origin}: no box inside the span to score against. Add one.')
     if predicted is None:
         return Score(0.0, 0.0, record.kind, counts=rules.counts_unanswered)
@@ -98,6 +98,21 @@ def summarise_kinds(scores: Sequence[Score]) -> dict[str, dict[str, float]]:
         )
         for kind in kinds
     }
+
+
+def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+    """The runner's flat metrics as rows for `format_table`, by the first protocol among them.
+
+    The first row is 'all'.
+    """
+    rows: dict[str, dict[str, Any]] = {}
+    protocol = next((name for key in metrics if (name := key.split('/')[0]) in PROTOCOLS), None)
+    for key, value in metrics.items():
+        prefix, _, rest = key.partition('/')
+        if prefix == protocol:
+            group, _, name = rest.rpartition('/')
+            rows.setdefault(group or 'all', {'protocol': protocol})[name] = value
+    return rows
 
 
 def format_table(rows: Mapping[str, Mapping[str, Any]]) -> str:

@@ -1,5 +1,6 @@
 """Scoring one tube file against another, without opening a video."""
 
+from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
@@ -13,40 +14,28 @@ from heart_mm.evaluation.scores import (
     summarise_kinds,
 )
 from heart_mm.files import PathLike
-from heart_mm.structures import Record
+from heart_mm.structures import Record, Tube
 
 
 def evaluate_files(
     truth_file: PathLike, prediction_file: PathLike, protocol: str = DEFAULT_PROTOCOL
 ) -> dict[str, Any]:
     """Join the files by id. The scores of all samples stand at the top level of the result."""
-    predictions = _Predictions(prediction_file)
-    scores, whole_clip, unanswered, matched = [], [], 0, 0
-    for truth in stream_tube_file(truth_file):
-        match = predictions.take(truth.id)
-        if match and not (truth.has_own_id and match.has_own_id) and match.query != truth.query:
-            raise InputError(
-                f'{match.origin}: has another sentence than {truth.origin}, which it would be '
-                'scored against by position. Give the records ids, or the same order.'
-            )
-        tube = match.tube() if match else None
-        matched, unanswered = matched + bool(match), unanswered + (tube is None)
+    pairs = Pairs(truth_file, prediction_file)
+    scores, whole_clip, unanswered = [], [], 0
+    for truth, tube in pairs:
+        unanswered += tube is None
         scores.append(score(truth, tube, protocol))
         # The picture's size is not in the files, so this baseline has only its temporal score.
         if truth.segment and (answer := truth.tube()):
             span = get_protocol(protocol).reference(truth, answer).truth.span
             whole_clip.append(span_iou(span, truth.segment))
-    unmatched = predictions.count_left()
-    if not scores:
-        raise InputError(f'{truth_file}: no records. Give the file that holds the true tubes.')
-    if unmatched and not matched:
-        raise InputError(f'{prediction_file}: shares no id with {truth_file}. Keep the same ids.')
 
     results: dict[str, Any] = summarise(scores)
     results |= {
         'protocol': protocol,
         'unanswered': unanswered,
-        'unmatched_predictions': unmatched,
+        'unmatched_predictions': pairs.unmatched,
         'kinds': summarise_kinds(scores),
     }
     if len(whole_clip) == len(scores):
@@ -54,17 +43,37 @@ def evaluate_files(
     return results
 
 
-class _Predictions:
-    """Reads a file only as far as it must, so that one in the truth's order is never held."""
+class Pairs:
+    """Each true record with its predicted tube, joined by id.
 
-    def __init__(self, path: PathLike) -> None:
-        self._unread = stream_tube_file(path)
-        self._passed: dict[str, Record] = {}
+    Predictions are read only as far as they must be, so a file in the truth's order is never held.
+    """
 
-    def take(self, name: str) -> Record | None:
-        while name not in self._passed and (record := next(self._unread, None)):
-            self._passed[record.id] = record
-        return self._passed.pop(name, None)
+    def __init__(self, truth_file: PathLike, prediction_file: PathLike) -> None:
+        self.truth_file, self.prediction_file = truth_file, prediction_file
+        self.unmatched = 0  # predictions, known once all pairs have been read
 
-    def count_left(self) -> int:
-        return len(self._passed) + sum(1 for _ in self._unread)
+    def __iter__(self) -> Iterator[tuple[Record, Tube | None]]:
+        unread, truths, matched = stream_tube_file(self.prediction_file), 0, 0
+        passed: dict[str, Record] = {}
+        for truth in stream_tube_file(self.truth_file):
+            while truth.id not in passed and (record := next(unread, None)):
+                passed[record.id] = record
+            match = passed.pop(truth.id, None)
+            if match and not (truth.has_own_id and match.has_own_id) and match.query != truth.query:
+                raise InputError(
+                    f'{match.origin}: has another sentence than {truth.origin}, which it would be '
+                    'scored against by position. Give the records ids, or the same order.'
+                )
+            truths, matched = truths + 1, matched + bool(match)
+            yield truth, match.tube() if match else None
+
+        self.unmatched = len(passed) + sum(1 for _ in unread)
+        if not truths:
+            raise InputError(
+                f'{self.truth_file}: no records. Give the file that holds the true tubes.'
+            )
+        if self.unmatched and not matched:
+            raise InputError(
+                f'{self.prediction_file}: shares no id with {self.truth_file}. Keep the same ids.'
+            )

@@ -9,7 +9,7 @@ from heart_mm.errors import InputError
 
 TO_TRAIN = (
     'Lower train_dataloader.batch_size (gradients still accumulate to train_cfg.step_size), or set '
-    'model.grounder.with_cp=True: neither changes what a step learns. Or lower num_frames in '
+    'model.grounder.with_cp=True, which only costs time. Or lower num_frames in '
     'SampleClip or short_side in ResizeClip, in each pipeline of train_dataloader.dataset.'
 )
 TO_ANSWER = (

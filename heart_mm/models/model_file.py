@@ -31,10 +31,13 @@ class ModelFile:
     def write(self, path: PathLike) -> None:
         metadata = {FORMAT_KEY: FORMAT} | {name: getattr(self, name) for name in SETTINGS}
         weights = {key: value.contiguous() for key, value in self.weights.items()}
-        with replacing(path) as partial:
+        with replacing(path, durable=True) as partial:
             partial.touch()
             mode = partial.stat().st_mode  # safetensors makes its files private, whatever the umask
-            save_file(weights, partial, {key: json.dumps(x) for key, x in metadata.items()})
+            try:
+                save_file(weights, partial, {key: json.dumps(x) for key, x in metadata.items()})
+            except SafetensorError as error:  # as it reports a full disk
+                raise OSError(None, str(error)) from None
             partial.chmod(mode)
 
     def require_model(self, path: PathLike) -> Self:

@@ -15,6 +15,7 @@ class TubeDataSample(BaseDataElement):
         fps: the record's frame rate, or else the video's.
         sample_idx: in evaluation, its position in the dataset.
         domain: one of `DOMAINS`, in the two-stage loop.
+        in_place_of: in training, the unreadable videos that were drawn before it, and their errors.
         teacher_query: what a teacher reads, if that is not `query`.
 
     Data:

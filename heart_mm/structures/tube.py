@@ -37,6 +37,11 @@ class Tube:
         corners = [np.interp(frames, self.frames, side, np.nan, np.nan) for side in self.boxes.T]
         return np.stack(corners, axis=-1)
 
+    def dense(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every frame of the span, and its box."""
+        frames = np.arange(self.span[0], self.span[1] + 1)
+        return frames, self.boxes_at(frames)
+
     def trimmed(self) -> Self:
         """The same tube with no key frame outside its span."""
         frames = np.union1d(self.frames[self.covers(self.frames)], self.span)

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from heart_mm.datasets.video import Video, write_video
 from heart_mm.files import PathLike
 from heart_mm.structures import Record, Tube
-from heart_mm.visualization.drawing import draw_box, draw_timeline
+from heart_mm.visualization.drawing import COLOURS, TRUE_COLOUR, draw_box, draw_timeline, font
 
 PANEL, MARGIN, LINE = 288, 12, 28  # pixels
 PAPER, INK = (24, 24, 28), (235, 235, 235)
-TRUE_COLOUR, FOUND_COLOUR = (255, 255, 255), (255, 140, 0)
-FONT = ImageFont.load_default(16)
+FONT = font(15)
 
 
 def write_comparison(
@@ -45,7 +44,7 @@ def _clip(record: Record, answers: Mapping[str, Tube | None]) -> Iterator[np.nda
         for column, (name, found) in enumerate(answers.items()):
             panel = Image.new('RGB', (PANEL, PANEL + LINE), PAPER)
             panel.paste(shown)
-            for row, (tube, colour) in enumerate([(truth, TRUE_COLOUR), (found, FOUND_COLOUR)]):
+            for row, (tube, colour) in enumerate([(truth, TRUE_COLOUR), (found, COLOURS[0])]):
                 draw_box(panel, tube, frame, colour, width=row + 2, scale=scale)
                 draw_timeline(panel, tube, frame, (first, last), PANEL + 6 + 10 * row, colour)
             left = MARGIN + column * (PANEL + MARGIN)

@@ -1,13 +1,67 @@
-"""A tube's box and timeline on a picture."""
+"""Tubes' boxes, sentences and timelines on a picture."""
 
+import textwrap
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from heart_mm.structures import Span, Tube
 
 Colour = tuple[int, int, int]
 TRACK, NOW = (64, 64, 70), (120, 170, 255)
+TRUE_COLOUR = 255, 255, 255
+COLOURS = [(255, 140, 0), (0, 200, 255), (120, 230, 60), (255, 90, 200), (255, 230, 0)]
 TIMELINE_HEIGHT = 6  # pixels
+CAPTION_LINES = 2
+
+
+class Mark(NamedTuple):
+    tube: Tube | None
+    colour: Colour
+    caption: str = ''
+
+
+@lru_cache
+def font(size: int) -> ImageFont.FreeTypeFont:
+    """DejaVu Sans, which has far more scripts than Pillow's own font."""
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), 'fonts/ttf/DejaVuSans.ttf'), size)
+
+
+def draw_marks(
+    pixels: np.ndarray, frame: int, segment: Span, marks: Sequence[Mark], scale: float = 1
+) -> np.ndarray:
+    """The picture, `scale` times the size that tubes are measured in, with even sides for H.264."""
+    height, width, _ = pixels.shape
+    picture = Image.fromarray(np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), 'edge'))
+    size = max(10, min(height, width) // 24)
+    for row, (tube, colour, _) in enumerate(marks):
+        draw_box(picture, tube, frame, colour, max(2, size // 6), scale)
+        top = height - (len(marks) - row) * (TIMELINE_HEIGHT + 2)
+        draw_timeline(picture, tube, frame, segment, top, colour)
+    captions = _captions(tuple((mark.caption, mark.colour) for mark in marks), width, size)
+    picture.paste(captions, mask=captions)
+    return np.asarray(picture)
+
+
+@lru_cache(maxsize=4)  # setting type takes longer than all the rest of a frame
+def _captions(texts: tuple[tuple[str, Colour], ...], width: int, size: int) -> Image.Image:
+    lines = []
+    for text, colour in (pair for pair in texts if pair[0]):
+        columns = max(8, int(0.9 * width * len(text) / max(1, font(size).getlength(text))))
+        wrapped = textwrap.wrap(
+            ' '.join(text.split()), columns, max_lines=CAPTION_LINES, placeholder=' …'
+        )
+        lines += [(line, colour) for line in wrapped]
+    layer = Image.new('RGBA', (width, 4 + len(lines) * (size + 3)))
+    for row, (line, colour) in enumerate(lines):
+        outline = {'stroke_width': max(1, size // 12), 'stroke_fill': 'black'}
+        ImageDraw.Draw(layer).text((4, 2 + row * (size + 3)), line, colour, font(size), **outline)  # type: ignore[arg-type]
+    return layer
 
 
 def draw_box(

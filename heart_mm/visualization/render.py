@@ -1,19 +1,19 @@
-"""A whole video with its tubes drawn over it."""
+"""Videos with tubes drawn over them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
 from heart_mm.datasets.video import Video, write_video
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike, require_other_file
-from heart_mm.structures import Record
-from heart_mm.visualization.drawing import TIMELINE_HEIGHT, draw_box, draw_timeline
+from heart_mm.structures import Record, Span
+from heart_mm.visualization.drawing import COLOURS, Mark, draw_marks
 
-COLOURS = [(255, 140, 0), (0, 200, 255), (120, 230, 60), (255, 90, 200), (255, 230, 0)]
+PREVIEW_SIDE, PREVIEW_FRAMES = 400, 240
 
 
 def check_render(path: PathLike, records: Sequence[Record]) -> None:
@@ -27,19 +27,22 @@ def check_render(path: PathLike, records: Sequence[Record]) -> None:
 def render_tubes(path: PathLike, records: Sequence[Record]) -> None:
     """Every frame of the records' video as a player shows it. An odd side gains one pixel."""
     video = Video(records[0].video)
-    frames = (_drawn(picture, i, len(video), records) for i, picture in enumerate(video))
+    marks = [Mark(r.tube(), colour, r.query) for r, colour in zip(records, cycle(COLOURS))]
+    frames = (draw_marks(x, i, (0, len(video) - 1), marks) for i, x in enumerate(video))
     write_video(path, frames, video.fps)
 
 
-def _drawn(pixels: np.ndarray, frame: int, count: int, records: Sequence[Record]) -> np.ndarray:
-    height, width, _ = pixels.shape
-    picture = Image.fromarray(np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), 'edge'))
-    size = max(10, min(height, width) // 24)
-    font = ImageFont.load_default(size)
-    for row, (record, colour) in enumerate(zip(records, cycle(COLOURS))):
-        draw_box(picture, record.tube(), frame, colour, width=max(2, size // 6))
-        top = height - (len(records) - row) * (TIMELINE_HEIGHT + 2)
-        draw_timeline(picture, record.tube(), frame, (0, count - 1), top, colour)
-        place, sentence = (4, 2 + row * (size + 3)), ' '.join(record.query.split())
-        ImageDraw.Draw(picture).text(place, sentence, colour, font, stroke_width=1, stroke_fill=0)
-    return np.asarray(picture)
+def write_preview(path: PathLike, video: Video, segment: Span, marks: Sequence[Mark]) -> None:
+    """A small video of the segment. A long one skips frames, to play for half a minute."""
+    stride = -(-(segment[1] - segment[0] + 1) // PREVIEW_FRAMES)
+    frames = preview_frames(video, range(segment[0], segment[1] + 1, stride), segment, marks)
+    write_video(path, frames, max(video.fps / stride, min(video.fps, 8)), crf=28)
+
+
+def preview_frames(
+    video: Video, ids: Sequence[int], segment: Span, marks: Sequence[Mark]
+) -> Iterator[np.ndarray]:
+    for frame, picture, shape in video.stream(ids, PREVIEW_SIDE):
+        scale = PREVIEW_SIDE / max(shape)
+        size = [max(1, round(side * scale)) for side in shape[::-1]]
+        yield draw_marks(cv2.resize(picture, size), frame, segment, marks, scale)

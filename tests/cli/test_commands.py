@@ -167,6 +167,7 @@ def test_the_demo_at_small_size(tmp_path):
         row = next(line for line in done.stdout.splitlines() if line.startswith(label))
         assert f'{scores["m_tIoU"]:.2f}' in row
     assert results['whole_clip']['m_tIoU'] == pytest.approx(scores['whole_clip']['m_tIoU'])
+    assert f'<td>{results["adapted"]["m_vIoU"]:.2f}</td>' in (folder / 'report.html').read_text()
     assert len(Video(folder / 'before_after.mp4')) == 2 * shapes.FRAMES
 
     assert run(*command, cwd=tmp_path).stdout == done.stdout

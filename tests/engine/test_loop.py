@@ -80,6 +80,7 @@ def test_the_teacher_takes_the_ema_once_after_each_optimiser_step(tmp_path, accu
     for before, after in zip(trace.before[SOURCE_STEPS:], trace.after[SOURCE_STEPS:], strict=True):
         old, student = part(before, 'teacher.'), part(after, 'student.')
         expected = {key: 0.7 * old[key] + 0.3 * student[key] for key in old}
+        expected['longest_clip'] = student['longest_clip']
         torch.testing.assert_close(part(after, 'teacher.'), expected, atol=1e-6, rtol=0)
         assert changed(part(before, 'student.'), student)
 
@@ -105,6 +106,13 @@ def test_a_resumed_run_ends_with_the_same_weights(trace, tmp_path, step):
     cfg = short_config(tmp_path, RANDOM | {'randomness': {'seed': 99}})
     runner = runs.train(cfg, resume=True)
     assert not changed(trace.after[-1], snapshot(runner.model))
+
+
+def test_a_run_that_accumulates_resumes_after_any_step(tmp_path):
+    options = {'train_cfg.step_size': 6, 'train_cfg.share_clips': True}
+    trace = Trace(tmp_path, options)
+    resumed = runs.train(short_config(tmp_path, RANDOM | options), resume=tmp_path / '7.pth')
+    assert not changed(trace.after[-1], snapshot(resumed.model))
 
 
 def test_loader_workers_change_nothing(trace, tmp_path):
@@ -226,21 +234,12 @@ def test_a_half_trained_source_checkpoint_is_refused(trace, tmp_path):
         runs.train(short_config(tmp_path, options))
 
 
-def test_a_non_finite_gradient_stops_the_run_before_it_is_saved(tmp_path):
-    def spoil(runner):
-        if runner.iter == 2:
-            runner.model.student.tube_loss.weights['l1'] = float('nan')
-
-    with pytest.raises(RuntimeError, match='non-finite'):
-        run_with(short_config(tmp_path, RANDOM), before_train_iter=spoil)
-    saved = read_checkpoint(tmp_path / 'last.pth')
-    assert saved['meta']['iter'] == 2
-    assert all(weight.isfinite().all() for weight in saved['state_dict'].values())
-
-
-def test_a_new_run_leaves_an_earlier_one_alone(trace):
+def test_a_new_run_leaves_an_earlier_one_alone(trace, tmp_path):
     with pytest.raises(InputError, match='earlier run'):
         runs.build_runner(short_config(trace.work_dir)).train()
+    other = shutil.copy(trace.work_dir / '3.pth', tmp_path)
+    with pytest.raises(InputError, match='earlier run'):
+        runs.train(short_config(trace.work_dir), resume=other)
     assert read_checkpoint(trace.work_dir / 'last.pth')['meta']['iter'] == 10
 
 

@@ -1,15 +1,18 @@
 import json
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from heart_mm.datasets.formats.hcstvg import read_hcstvg
 from heart_mm.datasets.formats.vidstg import read_vidstg
 from heart_mm.errors import InputError
-from heart_mm.evaluation.metrics import TubeMetric, table_rows
-from heart_mm.evaluation.scores import Score, score, summarise
+from heart_mm.evaluation.metrics import TubeMetric
+from heart_mm.evaluation.scores import Score, score, summarise, table_rows
 from heart_mm.structures import Record, Tube
 
 BOX, HALF, HIDDEN = [0, 0, 10, 10], [0, 0, 10, 5], [np.nan] * 4
@@ -133,3 +136,23 @@ def test_readers_and_metric_give_the_reference_values(annotations, name, source,
             assert rows[kind]['samples'] == expected['n']
             for ours, theirs in NAMES.items():
                 assert rows[kind][ours] / 100 == pytest.approx(expected[theirs], abs=1e-8)
+
+
+corners = st.lists(st.integers(0, 12), min_size=4, max_size=4).map(sorted)
+tracks = st.tuples(st.integers(0, 6), st.lists(corners, min_size=1, max_size=6))
+
+
+@settings(derandomize=True, deadline=None)
+@given(tracks, tracks)
+def test_scores_equal_a_count_of_pixels_and_frames(true, found):
+    def pixels(first, boxes):
+        return {
+            first + t: set(product(range(x1, x2), range(y1, y2)))
+            for t, (x1, y1, x2, y2) in enumerate(boxes)
+        }
+
+    one, two = pixels(*true), pixels(*found)
+    both, either = one.keys() & two.keys(), one.keys() | two.keys()
+    overlap = sum(len(one[t] & two[t]) / max(1, len(one[t] | two[t])) for t in both)
+    result = score(Record('', '', 'x', answer=Tube.from_track(*true)), Tube.from_track(*found))
+    assert result[:2] == pytest.approx((len(both) / len(either), overlap / len(either)))

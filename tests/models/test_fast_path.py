@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from heart_mm.errors import InputError
-from heart_mm.models.layers import backbones
+from heart_mm.models.layers import backbones, transformer
 from heart_mm.models.layers.dropout import Dropout
 from heart_mm.models.layers.transformer import Attention, LayerShape
 from heart_mm.models.memory import TO_TRAIN, explaining_memory
@@ -85,6 +85,13 @@ def test_parts_and_checkpointing_keep_less_and_give_the_same_gradients(kind, mon
         torch.testing.assert_close(
             gradients(model, inputs, samples), expected, atol=2e-4, rtol=1e-3
         )
+
+
+def test_an_encoder_in_parts_answers_alike(monkeypatch):
+    model, (views, sample) = tiny_grounder(), random_sample(9)
+    whole = model([views], [sample]).fused.memory
+    monkeypatch.setattr(transformer, 'CPU_TOKENS', 50)
+    torch.testing.assert_close(model([views], [sample]).fused.memory, whole, atol=1e-5, rtol=0)
 
 
 def test_sentences_that_share_a_clip_encode_it_once_and_train_as_if_apart():

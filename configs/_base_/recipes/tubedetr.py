@@ -32,7 +32,7 @@ optim_wrapper = dict(
     paramwise_cfg=dict(
         custom_keys={'backbone': dict(lr_mult=0.2), 'text_encoder.body': dict(lr_mult=1.0)},
     ),
-    clip_grad=dict(max_norm=0.1, error_if_nonfinite=True),
+    clip_grad=dict(max_norm=0.1),
 )
 auto_scale_lr = dict(base_batch_size=16)
 train_cfg = dict(

@@ -5,7 +5,7 @@ optim_wrapper = dict(
     paramwise_cfg=dict(
         custom_keys=dict(backbone=dict(lr_mult=0.1), text_encoder=dict(lr_mult=0.1)),
     ),
-    clip_grad=dict(max_norm=0.1, error_if_nonfinite=True),
+    clip_grad=dict(max_norm=0.1),
 )
 
 train_cfg = dict(

@@ -1,13 +1,16 @@
 """Rows of a CSV file, as people and spreadsheets save it."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from heart_mm.errors import InputError, reject
-from heart_mm.files import PathLike, read_lines
+from heart_mm.files import PathLike, read_lines, replacing
 
 SEPARATORS = ',;\t|'
 HEADER_SEARCH_LINES = 50
+# A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it.
+FORMULA, GUARD = re.compile(r"^(?='*[=+\-@])"), re.compile(r"^'(?='*[=+\-@])")
 
 
 def read_table(path: PathLike, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
@@ -29,13 +32,25 @@ def read_table(path: PathLike, required: Sequence[str]) -> Iterator[tuple[int, d
                     f'Put double quotes around text that holds {separator!r}.'
                 )
             filled = {
-                name: cell for name, cell in zip(columns, cells, strict=False) if name and cell
+                name: GUARD.sub('', cell)
+                for name, cell in zip(columns, cells, strict=False)
+                if name and cell
             }
             if filled and cells != columns:  # joined files repeat their header
                 yield line, filled
             line = header_line + rows.line_num + 1
     except csv.Error as error:
         raise InputError(f'{path}:{line}: not valid CSV ({error}). Check its quotes.') from None
+
+
+def write_table(path: PathLike, rows: Sequence[Mapping[str, str]]) -> None:
+    """For a spreadsheet, which needs the byte-order mark, and must take every cell as text."""
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    with replacing(path) as partial, partial.open('w', encoding='utf-8-sig', newline='') as file:
+        # Quoted, so that no choice of separator can start a cell in mid-sentence.
+        writer = csv.DictWriter(file, columns, quoting=csv.QUOTE_ALL)
+        writer.writeheader()
+        writer.writerows({key: FORMULA.sub("'", x) for key, x in row.items()} for row in rows)
 
 
 def _find_header(

@@ -116,7 +116,14 @@ def _split_keys(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return fields, extra
 
 
+def read_score(cell: str) -> float:
+    """A score is below 1,000, so a comma in it is a spreadsheet's decimal sign."""
+    return _number(cell.replace(',', '.'), '"score"')
+
+
 def _cell(key: str, text: str) -> Any:
+    if key == 'score':
+        return read_score(text)
     try:
         return json.loads(text)
     except json.JSONDecodeError:
@@ -142,7 +149,7 @@ def _record(
         query=query,
         segment=segment,
         answer=tube,
-        kind=_text(fields, 'kind').lower() or None,
+        kind=unicodedata.normalize('NFKC', _text(fields, 'kind')).lower() or None,
         **_protocol_hints(extra),
         has_own_id=bool(_text(fields, 'id')),
         origin=origin,

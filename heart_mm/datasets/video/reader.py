@@ -40,6 +40,11 @@ class Video:
         """The mean rate, where it varies."""
         return self._index.fps
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The height and width that a player shows. It takes a frame's decoding."""
+        return self.read([0], max_side=16)[1]
+
     def seconds(self, span: Span, fps: float | None = None) -> tuple[float, float]:
         """When the span's first frame appears and its last one goes.
 

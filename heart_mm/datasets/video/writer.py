@@ -9,7 +9,8 @@ from heart_mm.files import PathLike, replacing
 
 def write_video(path: PathLike, frames: Iterable[np.ndarray], fps: float, crf: int = 18) -> None:
     """Write RGB frames of even height and width as H.264 that browsers play."""
-    with replacing(path) as partial, av.open(str(partial.absolute()), 'w') as container:
+    streams = {'movflags': 'faststart'}  # it can play before all of it has arrived
+    with replacing(path) as file, av.open(str(file.absolute()), 'w', options=streams) as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream('libx264', rate, {'crf': str(crf), 'preset': 'veryfast'})
         stream.pix_fmt = 'yuv420p'

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from mmengine.dataset import pseudo_collate
-from mmengine.dist import master_only
+from mmengine.dist import is_main_process, master_only
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -46,6 +46,16 @@ class HealthHook(Hook):
     def before_train(self, runner: Runner) -> None:
         if runner.train_dataloader.dataset.held_out is None:
             raise InputError('HealthHook needs a target and train_dataloader.dataset.held_out.')
+        # A run may be resumed from another folder, in which its earlier candidates lie.
+        for name in (check.name for check in self.checks if is_main_process()):
+            own, old = (
+                candidate_path(x, name) for x in (runner.work_dir, Path(runner._load_from).parent)
+            )
+            if not own.exists() and not old.exists():
+                raise InputError(f'{old} is missing. To resume, keep it beside the checkpoint.')
+            if not own.exists():
+                with replacing(own) as partial:
+                    shutil.copyfile(old, partial)
 
     def before_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         loop = runner.train_loop
@@ -99,10 +109,8 @@ class HealthHook(Hook):
 
     def _score(self, runner: Runner, model: Any) -> tuple[list[float], list[float]]:
         """Every candidate meets the same draws, so their scores pair up."""
-        samples, size = (
-            runner.train_dataloader.dataset.held_out,
-            runner.train_loop.sampler.batch_size,
-        )
+        samples = runner.train_dataloader.dataset.readable_held_out
+        size = runner.train_loop.sampler.batch_size
         scores, spans = [], []
         for first in range(0, len(samples), size):
             with seeded(first):

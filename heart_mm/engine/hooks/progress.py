@@ -29,7 +29,7 @@ class ProgressHook(Hook):
                 mininterval=0.5 if sys.stderr.isatty() else 15,
                 maxinterval=30,
             )
-        self._bar.set_postfix(loss=f'{float(outputs["loss"]):.2f}', refresh=False)
+        self._bar.set_postfix(loss=f'{float(outputs.get("loss", "nan")):.2f}', refresh=False)
         self._bar.update()
         if done + 1 == stage.length:
             self._bar.close()

@@ -65,7 +65,7 @@ class AgreementLabeller(nn.Module):
         else:
             follow(self.source_side, source.typical_side(), self.momentum)
         follow(self.target_side, answers.typical_side(), self.momentum)
-        zoom = float(self.source_side / self.target_side) or 1.0
+        zoom = float((self.source_side / self.target_side).nan_to_num()) or 1.0
         zoom = min(max(zoom, 1 / self.max_zoom), self.max_zoom)
         limits = [(self.zoom, self.shift)] * len(clips)
         shown, gain, offset = reframe(clips, answers, limits, around=zoom)

@@ -42,6 +42,10 @@ class DomainBatch(NamedTuple):
     def sentences(self) -> list[str]:
         return [sample.query for sample in self.samples]
 
+    @property
+    def teacher_sentences(self) -> list[str]:
+        return [sample.get('teacher_query', sample.query) for sample in self.samples]
+
 
 @MODELS.register_module()
 class TeacherStudent(BaseModel):
@@ -170,8 +174,7 @@ class TeacherStudent(BaseModel):
     @torch.no_grad()
     def label(self, target: DomainBatch, source: TubeTargets | None = None) -> TubeTargets:
         assert self.pseudo_labels is not None
-        sentences = [sample.get('teacher_query', sample.query) for sample in target.samples]
-        return self.pseudo_labels.label(self.teacher, target.weak, sentences, source)
+        return self.pseudo_labels.label(self.teacher, target.weak, target.teacher_sentences, source)
 
     def _note_data(self, samples: list[TubeDataSample], source: TubeTargets | None) -> None:
         """A model takes along what later runs need to know about its training data."""

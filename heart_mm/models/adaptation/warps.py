@@ -57,7 +57,7 @@ def reframe(
     around: float = 1.0,
 ) -> tuple[list[Tensor], Tensor, Tensor]:
     """New clips, each within its zoom and shift, and the (B, 1, 4) gain and offset of boxes."""
-    draws = zip(clips, limits, tubes.hulls().tolist(), strict=True)
+    draws = zip(clips, limits, tubes.hulls().nan_to_num(0.5).tolist(), strict=True)
     views = [Reframing.draw(clip, *limit, hull, around) for clip, limit, hull in draws]
     maps = torch.tensor([view.box_map() for view in views]).to(tubes.boxes, non_blocking=True)
     shown = [view.frames(clip) for view, clip in zip(views, clips, strict=True)]

@@ -1,5 +1,7 @@
 """Post-norm transformer layers in DETR's style. Tensors are batch first."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,6 +11,8 @@ from torch.utils.checkpoint import checkpoint
 
 from heart_mm.models.features import FusedFeatures
 from heart_mm.models.layers.dropout import Dropout
+
+CPU_TOKENS = 6000  # in one part of an encoder layer's batch, so that it stays in the cache
 
 
 class LayerShape(NamedTuple):
@@ -154,9 +158,14 @@ class EncoderLayer(nn.Module):
         self.with_cp = shape.with_cp
 
     def forward(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
+        attend: Callable[..., Tensor] = self._attend
         if self.with_cp and torch.is_grad_enabled():
-            return checkpoint(self._attend, x, positions, mask, use_reentrant=False)
-        return self._attend(x, positions, mask)
+            attend = partial(checkpoint, attend, use_reentrant=False)
+        rows = max(1, CPU_TOKENS // x.shape[1])
+        if not x.is_cpu or len(x) <= rows:
+            return attend(x, positions, mask)
+        parts = (whole.split(rows) for whole in (x, positions.expand_as(x), mask))
+        return torch.cat([attend(*part) for part in zip(*parts, strict=True)])
 
     def _attend(self, x: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
         placed = x + positions

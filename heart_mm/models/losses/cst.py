@@ -41,7 +41,7 @@ class CSTLoss(nn.Module):
         own, other = (nn.functional.normalize(x.features.double(), dim=1) for x in (source, target))
         kernel = other @ other.T + self.ridge * torch.eye(len(other), device=other.device)
         # With two classes, one-hot minus 1/2 has two opposite columns, so one stands for both.
-        weights = other.T @ torch.linalg.solve(kernel, target.inside.double() - 0.5)
+        weights = other.T @ torch.linalg.solve_ex(kernel, target.inside.double() - 0.5).result
         return (own @ weights - (source.inside.double() - 0.5)).square().mean().float()
 
     def entropy(self, logits: Tensor) -> Tensor:

@@ -56,7 +56,8 @@ class GBALoss(nn.Module):
         symmetric = ((log_steps + log_steps.mT) / 2).exp() * edges  # D^-1/2 A D^-1/2
         # Real eigenvalues are at most 2, so those of padding sort last in both graphs.
         diagonal = torch.where(vertices.mask, 1.0, 3.0).diag_embed()
-        return torch.linalg.eigvalsh(diagonal - symmetric)
+        # The solver raises on NaN. The last term hands it on, so that the step is skipped.
+        return torch.linalg.eigvalsh(diagonal - symmetric.nan_to_num()) + 0 * symmetric.sum(dim=2)
 
 
 def _resample(clips: Tokens, counts: Tensor, size: int) -> Tokens:

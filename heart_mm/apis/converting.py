@@ -1,0 +1,76 @@
+"""Tube files to and from other tools' formats, told apart by the paths."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from heart_mm.datasets.formats.coco import write_coco
+from heart_mm.datasets.formats.mot import read_mot, write_mot
+from heart_mm.datasets.formats.tube_file import read_tube_file, write_tube_file
+from heart_mm.errors import InputError
+from heart_mm.files import PathLike, require_other_file
+from heart_mm.structures import Record
+
+SENTENCES = 'sentences.csv'
+
+
+def convert(
+    source: PathLike, out: PathLike, sentences: PathLike | None = None, overwrite: bool = False
+) -> list[Path]:
+    """Give the files written.
+
+    Args:
+        source: a tube file, a MOT `.txt`, or a folder of those.
+        out: a `.jsonl`, a COCO `.json`, a MOT `.txt` for one video, or a folder for MOT files.
+        sentences: the table that goes with MOT input, if it is not where the export puts it.
+        overwrite: existing files may hold someone's corrections, so they are kept without this.
+    """
+    source, out = Path(source), Path(out)
+    table = Path(sentences) if sentences else _table_of(source)
+    is_mot = source.is_dir() or source.suffix.lower() == '.txt'
+    if is_mot and source.exists() and not table.is_file():
+        raise InputError(
+            f'{table}: no such file. MOT tracks have no sentences, so give --sentences a CSV with '
+            'the columns video, query and track.'
+        )
+    records = read_mot(source, table) if is_mot and source.exists() else read_tube_file(source)
+    if not records:
+        raise InputError(f'{table if is_mot else source}: no records to convert.')
+
+    names, suffix = _names(records), '' if out.is_dir() else out.suffix.lower()
+    if suffix not in ('.jsonl', '.json', '.txt', ''):
+        raise InputError(f'{out}: name a .jsonl, a COCO .json, a MOT .txt or a folder for MOT.')
+    if suffix == '.txt' and len(names) > 1:
+        raise InputError(
+            f'{out}: a MOT file holds one video, and there are {len(names)}. Name a folder.'
+        )
+    files = {video: out if suffix else out / name / 'gt/gt.txt' for video, name in names.items()}
+    written = [out] if suffix.startswith('.json') else [*files.values(), _table_of(out)]
+    for path in written:
+        require_other_file(path, source, table if is_mot else None)
+        if path.exists() and not overwrite:
+            raise InputError(f'{path} exists. Name another place, or give --overwrite.')
+
+    if suffix == '.jsonl':
+        write_tube_file(out, records)
+    elif suffix == '.json':
+        write_coco(records, names, out)
+    else:
+        write_mot(records, files, _table_of(out))
+    return written
+
+
+def _table_of(mot: Path) -> Path:
+    return mot.with_suffix('.csv') if mot.suffix and not mot.is_dir() else mot / SENTENCES
+
+
+def _names(records: Sequence[Record]) -> dict[Path, str]:
+    """A distinct name for each video, also where letter case does not count."""
+    names, taken = {}, {'', '.', '..'}
+    for video in dict.fromkeys(record.video for record in records):
+        name, number = video.stem, 1
+        while name.lower() in taken:
+            number += 1
+            name = f'{video.stem}-{number}'
+        names[video] = name
+        taken.add(name.lower())
+    return names

@@ -1,0 +1,1 @@
+"""One HTML page that needs no other file, and runs no script."""

@@ -1,0 +1,4 @@
+Import:
+- configs/heart/metafile.yml
+- configs/heart_plus/metafile.yml
+- configs/supervised/metafile.yml

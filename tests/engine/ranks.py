@@ -1,0 +1,90 @@
+"""One process of `test_distributed`: `ranks.py FOLDER`, alone or under torchrun."""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+
+from heart_mm.apis import runs
+from heart_mm.apis.configs import packaged_configs
+from heart_mm.models import PseudoLabelRefiner
+from heart_mm.registry import MODELS
+from tests.helpers import NO_VALIDATION, run_with, short_config, snapshot
+
+FOLDER = Path(sys.argv[1])
+RANK, SIZE = int(os.environ.get('RANK', '0')), int(os.environ.get('WORLD_SIZE', '1'))
+COMMON = {'launcher': 'pytorch' if SIZE > 1 else 'none', 'default_hooks.insight.samples': 2}
+SHORTEST = {'train_cfg.source.steps': 1, 'train_cfg.adaptation.steps': 2}
+
+
+@MODELS.register_module()
+class Picky(PseudoLabelRefiner):
+    """Of the batch of four, keeps the first two: a second process then keeps none."""
+
+    def label(self, teacher, clips, *arguments):
+        labels = super().label(teacher, clips, *arguments)
+        labels.kept = torch.arange(len(clips)) + RANK * len(clips) < 2
+        return labels
+
+
+def configure(name, config, options):
+    return short_config(FOLDER / f'{SIZE}-{name}', COMMON | options, config)
+
+
+def gradients():
+    """Of HEART's first step, from the same source model and on the same batch."""
+    options = {
+        'train_dataloader.batch_size': 4 // SIZE,
+        'train_cfg.source_checkpoint': str(FOLDER / 'source.pth'),
+        'train_cfg.adaptation.steps': 1,
+        'model.pseudo_labels.type': 'Picky',
+        'model.temporal_shift': None,
+        'optim_wrapper.clip_grad': None,
+    }
+    found = {}
+
+    def watch(runner):
+        named = [
+            (key, p) for key, p in runner.train_loop.model.named_parameters() if p.requires_grad
+        ]
+        runner.optim_wrapper.optimizer.register_step_pre_hook(
+            lambda *_: found.update({key: p.grad.clone() for key, p in named})
+        )
+
+    run_with(configure('gradients', 'heart/stcat_tiny', options), before_train_iter=watch)
+    return found
+
+
+def scores(batch_size):
+    options = {'test_dataloader.batch_size': batch_size, 'test_dataloader.dataset.videos': 5}
+    dump = FOLDER / f'{SIZE}-{batch_size}.jsonl'
+    return runs.test(configure('test', 'heart/stcat_tiny', options), FOLDER / 'source.pth', dump)
+
+
+def final_weights():
+    """Of every tiny recipe and ablation. In the last, one process meets NaN in one step."""
+    finals = {}
+    for name in (name for name in packaged_configs() if 'tiny' in name):
+        cfg = configure(name.replace('/', '-'), name, SHORTEST | {'train_cfg.step_size': 8})
+        if (cfg.model.pseudo_labels or {}).get('type') == 'PseudoLabelRefiner':
+            cfg.model.pseudo_labels.type = 'Picky'
+        finals[name] = snapshot(runs.train(cfg).train_loop.model)
+
+    def spoil(runner):
+        is_spoilt = runner.iter == 1 and RANK == 1
+        runner.train_loop.model.student.tube_loss.weights['l1'] = float('nan') if is_spoilt else 5.0
+
+    cfg = configure('nan', 'heart/stcat_tiny', SHORTEST | {'log_level': 'WARNING'})
+    return finals | {'nan': snapshot(run_with(cfg, before_train_iter=spoil).train_loop.model)}
+
+
+if __name__ == '__main__':
+    if SIZE == 1:
+        cfg = short_config(FOLDER, NO_VALIDATION | {'train_cfg.source.steps': 20})
+        cfg.train_cfg.adaptation.steps = 0
+        runs.train(cfg)
+    results = {'scores': [scores(batch_size) for batch_size in (1, 4)]}
+    results |= {'gradients': gradients()} if SIZE < 3 else {}
+    results |= {'weights': final_weights()} if SIZE == 2 else {}
+    torch.save(results, FOLDER / f'{SIZE}-{RANK}.pt')
