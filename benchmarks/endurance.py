@@ -27,7 +27,7 @@ OPTIONS = {
 class MemoryLog(Hook):
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         if (runner.iter + 1) % 500 == 0:
-            own = os.getpid()
+            own = str(os.getpid())
             workers = Path(f'/proc/{own}/task/{own}/children').read_text().split()
             files = len(os.listdir(f'/proc/{own}/fd'))
             print(
@@ -35,7 +35,7 @@ class MemoryLog(Hook):
             )
 
 
-def _megabytes(process: int | str) -> int:
+def _megabytes(process: str) -> int:
     return int(re.findall(r'VmRSS:\s*(\d+)', Path(f'/proc/{process}/status').read_text())[0]) // 977
 
 

@@ -41,7 +41,7 @@ def train(cfg: Config, resume: bool | PathLike = False) -> Runner:
         resume = last if (last := Path(cfg.work_dir, LAST)).exists() else False
     if resume:
         cfg.resume, cfg.load_from = True, str(resume)
-        if not Path(resume).resolve().is_relative_to(Path(cfg.work_dir).resolve()):
+        if not Path(cfg.load_from).resolve().is_relative_to(Path(cfg.work_dir).resolve()):
             require_no_earlier_run(cfg.work_dir, trains_source=False)  # which is another one
     source_checkpoint = cfg.train_cfg.get('source_checkpoint')
     if not cfg.get('resume'):

@@ -38,7 +38,7 @@ def draw_marks(
     """The picture, `scale` times the size that tubes are measured in, with even sides for H.264."""
     height, width, _ = pixels.shape
     picture = Image.fromarray(np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), 'edge'))
-    size = max(10, min(height, width) // 24)
+    size = max(12, min(height, width) // 24)
     for row, (tube, colour, _) in enumerate(marks):
         draw_box(picture, tube, frame, colour, max(2, size // 6), scale)
         top = height - (len(marks) - row) * (TIMELINE_HEIGHT + 2)
@@ -57,10 +57,12 @@ def _captions(texts: tuple[tuple[str, Colour], ...], width: int, size: int) -> I
             ' '.join(text.split()), columns, max_lines=CAPTION_LINES, placeholder=' …'
         )
         lines += [(line, colour) for line in wrapped]
-    layer = Image.new('RGBA', (width, 4 + len(lines) * (size + 3)))
+    layer = Image.new('RGBA', (width, 1 + len(lines) * (size + 4)))
+    pen = ImageDraw.Draw(layer)
     for row, (line, colour) in enumerate(lines):
-        outline = {'stroke_width': max(1, size // 12), 'stroke_fill': 'black'}
-        ImageDraw.Draw(layer).text((4, 2 + row * (size + 3)), line, colour, font(size), **outline)  # type: ignore[arg-type]
+        top = row * (size + 4)
+        pen.rectangle((0, top, font(size).getlength(line) + 8, top + size + 3), (0, 0, 0, 190))
+        pen.text((4, top), line, colour, font(size))
     return layer
 
 

@@ -57,7 +57,8 @@ class InsightHook(Hook):
         labels = []
         with seeded(0):
             for domain, batch in self._batches(loop):
-                tokens = model.run(batch.weak, batch.sentences).fused.frame_tokens.float().cpu()
+                # The source has no weak view, so only the strong one treats both domains alike.
+                tokens = model.run(batch.strong, batch.sentences).fused.frame_tokens.float().cpu()
                 for own, clip in zip(tokens, batch.weak, strict=True):
                     frames = np.unique(np.linspace(0, len(clip) - 1, FRAMES_OF_A_CLIP).astype(int))
                     features.setdefault(domain, []).extend(_rounded(own[frames]))

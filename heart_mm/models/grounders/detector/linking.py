@@ -14,6 +14,7 @@ from heart_mm.registry import MODELS
 DUPLICATE_IOU = 0.7  # two boxes of one frame that overlap more are one candidate
 SAME_IOU = 0.25  # two boxes of neighbouring frames that overlap more are one object
 GONE_SHARE = 0.55  # a box with less of itself in the picture has left it
+BEST_FRAMES = 3  # at most; more would dilute an object that a long clip shows briefly
 SURE = 3.0  # the largest logit of presence or absence
 
 Carry = Callable[[Tensor, int, int], Tensor]  # (K, 4) boxes of one frame, moved to its neighbour
@@ -37,7 +38,7 @@ class Linker:
         candidates: the boxes that a frame offers.
         jump_cost: of a step to a box that does not overlap the last.
         centre_pull: the cost of a box in a corner of the picture. Cameras follow their subject.
-        absent_drop: how far below the track's best quarter a frame without the object scores.
+        absent_drop: how far below the track's best frames one without the object scores.
     """
 
     candidates: int = 12
@@ -71,7 +72,8 @@ class Linker:
         chosen = times, cells[times, path]
 
         scores = logits[chosen]
-        level = scores - scores.topk(max(1, len(path) // 4)).values.mean() + self.absent_drop
+        best = scores.topk(min(max(1, len(path) // 4), BEST_FRAMES)).values.mean()
+        level = scores - best + self.absent_drop
         first, last = _between_edges(path, (likeness - pull)[chosen], overlaps, ahead, behind)
         presence = torch.where((times >= first) & (times <= last), level, -SURE)
         return Track(chosen[1], presence.clamp(-SURE, SURE))
