@@ -44,10 +44,12 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
         baseline = [sys.executable, '-m', 'benchmarks.speed.plain']
         return lambda plain: [*(baseline if plain else own), *arguments()]
 
-    def model() -> Path:
-        if not (path := folder / 'stcat.safetensors').exists():
+    def model(config: str = STCAT) -> Path:
+        if not (path := folder / f'{Path(config).name}.safetensors').exists():
             subprocess.run(
-                part('write_model', out=str(path))(False), check=True, capture_output=True
+                part('write_model', out=str(path), config=config)(False),
+                check=True,
+                capture_output=True,
             )
         return path
 
@@ -94,9 +96,17 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
         checkpoint = ['--checkpoint', model()] if with_model else []
         return ['ground', video, *inputs.SENTENCES[:sentences], *checkpoint]
 
-    def ground_file(clips: int) -> Command:
+    def ground_file(clips: int, sentences: int = 4, config: str = STCAT) -> Command:
         out = folder / 'found.jsonl'
-        return ['ground', '--queries', data(clips), '--out', out, '--checkpoint', model()]
+        return [
+            'ground',
+            '--queries',
+            data(clips, sentences),
+            '--out',
+            out,
+            '--checkpoint',
+            model(config),
+        ]
 
     for name, with_model in (('detector', False), ('STCAT', True)):
         for count in (1, 6):
@@ -104,6 +114,10 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
     yield Case('ground: STCAT, 4 clips x 4', cli(partial(ground_file, 4)))
     for minutes in (6, 60):
         yield Case(f'ground: STCAT, {minutes} minutes', cli(partial(ground, 1, True, minutes)))
+
+    for clips in (10, 100):
+        many = partial(ground_file, clips, 1000, 'heart/stcat_tiny')
+        yield Case(f'ground: tiny STCAT, {clips} clips x 1,000', cli(many))
 
     def evaluate(count: int) -> Command:
         files = [inputs.tube_file(folder / f'{count}-{n}.jsonl', count, count, n) for n in (0, 1)]

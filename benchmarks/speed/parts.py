@@ -44,7 +44,7 @@ def configure(tubes: str, config: str, frames: int = 64, **options: Any) -> Conf
 
 
 def write_model(tubes: str, config: str, out: str) -> Measured:
-    cfg = configure(tubes, config)
+    cfg = load_config(config)
     weights = MODELS.build(cfg.model.grounder).state_dict()
     plain = cfg.to_dict()
     with_hub_files(ModelFile(weights, plain['model']['grounder'], plain['test_pipeline'])).write(

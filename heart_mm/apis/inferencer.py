@@ -36,7 +36,6 @@ from heart_mm.visualization.render import check_render, render_tubes
 
 DEFAULT_CONFIG = 'heart/owlvit'
 
-
 Clip = dict[int, Record]  # every record that asks about one segment of one video, by position
 
 
@@ -86,11 +85,8 @@ class TubeInferencer(BaseInferencer):
             stored = read_model(weights)
             adopt(self.cfg, stored, weights, options or {})
             state_dict = stored.weights
-        self.identity = (
-            self.cfg.to_dict(),
-            weights and version_of(weights),
-            window,
-        )  # of its answers
+        # All that its answers depend on.
+        self.identity = self.cfg.to_dict(), weights and version_of(weights), window
         with DefaultScope.overwrite_default_scope('heart_mm'):
             self.model = self._build(state_dict, weights or model)
             self.pipeline = self._init_pipeline(self.cfg)
@@ -148,9 +144,8 @@ class TubeInferencer(BaseInferencer):
         for position, record in enumerate(inputs):
             clips.setdefault(record.clip, {})[position] = record
         self._progress = progress
-        yield from tqdm(
-            clips.values(), 'Grounding', unit='clip', disable=not progress or len(clips) < 2
-        )
+        is_quiet = not progress or len(clips) < 2
+        yield from tqdm(clips.values(), 'Grounding', unit='clip', disable=is_quiet)
 
     def forward(self, inputs: Clip, keep_going: bool) -> list[Answer]:  # type: ignore[override]
         try:
@@ -166,11 +161,8 @@ class TubeInferencer(BaseInferencer):
         segment = segment_within(records[0], len(video))
         length, window = segment[1] - segment[0] + 1, self.model.window
         if self.window is not None:
-            window = (
-                max(2, round(self.window * (records[0].fps or video.fps)))
-                if self.window
-                else length
-            )
+            wanted = self.window * (records[0].fps or video.fps)
+            window = max(2, round(wanted)) if wanted else length
 
         def look(frames: Span, sentences: Sequence[int]) -> list[Tube]:
             asked = [replace(records[i], segment=frames) for i in sentences]

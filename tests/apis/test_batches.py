@@ -64,3 +64,13 @@ def test_a_folder_of_videos_is_ranked_alike_by_every_way_in(model, records, tmp_
     for lines in (stream.getvalue(), (tmp_path / 'found.jsonl').read_bytes()):
         assert [json.loads(line)['id'] for line in lines.splitlines()] == [x['id'] for x in found]
     assert all(x['span_seconds'] == [x['span'][0] / 25, (x['span'][1] + 1) / 25] for x in found)
+
+
+def test_a_window_in_seconds_is_searched_as_its_own_segment_would_be(model, tmp_path, monkeypatch):
+    video = numbered_video(tmp_path / 'long.mp4', 30)
+    parts = model([{'video': video, 'query': 'it', 'segment': [n, n + 9]} for n in (0, 10, 20)])
+    monkeypatch.setattr(model, 'window', 10 / 25)
+    (found,) = model(video, 'it')['predictions']
+    best = max(parts['predictions'], key=lambda row: row['score'])
+    assert found['segment'] == [0, 29]
+    assert best['boxes'].items() <= found['boxes'].items()

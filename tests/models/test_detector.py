@@ -156,6 +156,12 @@ def test_a_track_keeps_to_its_object_and_is_absent_where_nothing_is_like_it():
     assert present(track) == [4, 5, 6, 7, 8]
 
 
+def test_an_object_that_a_long_clip_shows_briefly_gets_a_short_span():
+    corners, logits = torch.tensor([[[0.4, 0.4, 0.6, 0.6]]] * 50), torch.full((50, 1), -6.0)
+    logits[20:24] = -1
+    assert present(Linker()(corners, logits, logits)) == [20, 21, 22, 23]
+
+
 @pytest.mark.parametrize('backwards', [False, True])
 @pytest.mark.parametrize(('speed', 'last'), [(0.2, 3), (0.05, 7)])
 def test_a_span_ends_where_its_object_leaves_the_picture_but_not_where_it_is_lost(
