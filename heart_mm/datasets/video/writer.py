@@ -12,7 +12,9 @@ def write_video(path: PathLike, frames: Iterable[np.ndarray], fps: float, crf: i
     streams = {'movflags': 'faststart'}  # it can play before all of it has arrived
     with replacing(path) as file, av.open(str(file.absolute()), 'w', options=streams) as container:
         rate = Fraction(fps).limit_denominator(1001)
-        stream = container.add_stream('libx264', rate, {'crf': str(crf), 'preset': 'veryfast'})
+        # Without the last, x264's AVX-512 code gives other pixels from one run to the next.
+        settings = {'crf': str(crf), 'preset': 'veryfast', 'x264-params': 'cpu-independent=1'}
+        stream = container.add_stream('libx264', rate, settings)
         stream.pix_fmt = 'yuv420p'
         stream.thread_count = 1  # the bytes then do not depend on the number of cores
         for number, frame in enumerate(frames):
