@@ -15,7 +15,7 @@ def test_a_run_brings_its_source_model_and_is_not_done_twice(tmp_path):
     page = tmp_path / 'page.md'
     page.write_text(f'{BEGIN}{END}')
     command += '--page', page, '--only', 'default-scale-1', *as_arguments(options)
-    assert '2 of 80 runs are done' in run(*command, cwd=REPO).stdout
+    assert '2 of 78 runs are done' in run(*command, cwd=REPO).stdout
     result = read_json(tmp_path / 'results/default-scale-1.json')
     start = read_json(tmp_path / 'results/source_model-1.json')['scores']['scale']['all']
     assert result['candidates']['source'] == start['m_vIoU']

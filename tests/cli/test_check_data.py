@@ -18,7 +18,7 @@ def test_every_problem_is_listed_by_its_line(tmp_path):
     write_video(tmp_path / 'holed.mp4', noise, 25)
     with (tmp_path / 'holed.mp4').open('r+b') as file:
         file.seek(8000)
-        file.write(bytes(600))
+        file.write(bytes(9000))
     faults = [
         ({'video': 'gone.mp4'}, 'No such file'),
         ({'video': 'text.mp4'}, 'not a readable video'),

@@ -78,6 +78,15 @@ def test_a_damaged_file_is_named(original, tmp_path, kept):
         Video(tmp_path / 'bad.mp4')
 
 
+def test_a_matroska_file_that_was_cut_off_plays_and_fails_its_check(original, tmp_path):
+    path = reencode(original, tmp_path / 'a.mkv', 'libx264', {})
+    Video(path).verify()
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert frame_numbers(Video(path).read([3])[0]) == [3]
+    with pytest.raises(VideoError, match=r'a\.mkv: ends after [123]\.\d of its 4\.8 seconds'):
+        Video(path).verify()
+
+
 def test_frames_are_never_made_up(original):
     with pytest.raises(VideoError, match='only the frames 0 to 119'):
         Video(original).read([120])

@@ -50,6 +50,7 @@ def read_index(path: Path, *version: int) -> Index:
     """`version` is part of the cache's key, so that a changed file is read again."""
     with opened(path) as (container, stream):
         fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
+        _require_whole(path, stream)
         packets = [(p.pts, p.is_keyframe, p.is_discard) for p in container.demux(stream) if p.size]
         is_stream = TIMED_CONTAINERS.isdisjoint(container.format.name.split(','))
         index = _from_packets(packets, fps, float(stream.time_base or 0), is_stream)
@@ -61,6 +62,15 @@ def read_index(path: Path, *version: int) -> Index:
         raise VideoError(f'{path}: holds no frames. Replace the file.')
     is_borne_out = index and index.times is not None and index.times.tolist() == times
     return index if index and is_borne_out else Index(len(times), fps)
+
+
+def _require_whole(path: Path, stream: av.VideoStream) -> None:
+    """With its table of contents in front, a file that was cut off would just seem shorter."""
+    entries = stream.index_entries
+    if len(entries) and entries[-1].pos + entries[-1].size > path.stat().st_size:
+        raise VideoError(
+            f'{path}: ends before its last frames. Replace the file, or copy it again.'
+        )
 
 
 def _from_packets(

@@ -107,6 +107,14 @@ class Video:
                 if not self._index.is_stream:  # a broadcast stream is often cut in mid-frame
                     stream.codec_context.options = {'err_detect': 'explode'}
                 count = sum(1 for _ in container.decode(stream))
+                stated = stream.metadata.get('DURATION', '0').split(':')  # in Matroska
+            end = sum(float(part) * 60**power for power, part in enumerate(reversed(stated)))
+            start = 0 if (times := self._index.times) is None else times[0] * self._index.tick
+            if start + (found := self.seconds((0, len(self) - 1))[1]) < end - 1:
+                raise VideoError(
+                    f'{self.path}: ends after {found:.1f} of its {end:.1f} seconds. '
+                    'Replace the file, or copy it again.'
+                )
         if count != len(self):
             raise VideoError(
                 f'{self.path}: {count} of its {len(self)} frames decode. '
