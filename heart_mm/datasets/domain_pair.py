@@ -16,7 +16,7 @@ from heart_mm.errors import VideoError
 from heart_mm.registry import DATASETS
 from heart_mm.structures.data_sample import DOMAINS, LABELLED_TARGET, SOURCE, TARGET
 
-TRIES = 50
+TRIES = 50  # other samples, for each that cannot be read
 
 
 class Draw(NamedTuple):
@@ -57,10 +57,9 @@ class DomainPair(Dataset):
         self.samples = {domain: list(range(len(part))) for domain, part in self.domains.items()}
         self.held_out = None
         if held_out and TARGET in self.domains:
-            self.held_out = Subset(
-                self.domains[TARGET], _whole_videos(self.domains[TARGET], held_out)
-            )
-            self.samples[TARGET] = sorted(set(self.samples[TARGET]) - set(self.held_out.indices))
+            held = _whole_videos(self.domains[TARGET], held_out)
+            self.held_out = Subset(self.domains[TARGET], held)
+            self.samples[TARGET] = sorted(set(self.samples[TARGET]) - set(held))
 
     def groups(self, by_clip: bool) -> dict[str, list[list[int]]]:
         """Each domain's training samples: those of one clip together, or else each alone."""

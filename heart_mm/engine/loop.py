@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine.dist import all_gather_object, all_reduce
+from mmengine.dist import all_gather_object, all_reduce, barrier
 from mmengine.model import is_model_wrapper
 from mmengine.runner import BaseLoop, Runner
 
@@ -222,6 +222,7 @@ class TwoStageLoop(BaseLoop):
         )
         self._iter += 1
         if news[1]:
+            barrier()  # a launcher ends the others when one exits, and the first is still writing
             raise Terminated(f'Stopped by SIGTERM after step {self._iter}. Go on with --resume.')
 
     def _finish_source(self) -> None:

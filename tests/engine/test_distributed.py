@@ -107,3 +107,20 @@ def test_the_slurm_script_hands_srun_its_arguments(tmp_path):
     ]
     assert given[-9:-7] == ['--time', '60']
     assert given[-5:] == [str(REPO / 'tools/train.py'), '--launcher', 'slurm', 'a b.py', '--resume']
+
+
+def test_sigterm_to_the_launcher_saves_the_step_that_both_processes_end(tmp_path):
+    command = [REPO / 'tools/dist_train.sh', 'heart/stcat_tiny', '2', '--work-dir', tmp_path]
+    environment = os.environ | ON_CPUS | {'PORT': str(free_port())}
+    with subprocess.Popen(
+        [*command, *SHORT, 'train_cfg.source.steps=1000'],
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as launcher:
+        assert any('Iter(train)' in line for line in launcher.stdout)
+        launcher.terminate()
+        printed = launcher.stdout.read()
+    step = read_checkpoint(tmp_path / 'last.pth')['meta']['iter']
+    assert printed.count(f'Stopped by SIGTERM after step {step}.') == 2
