@@ -1,5 +1,7 @@
 """Several processes, on CPUs as well as on GPUs."""
 
+import atexit
+import gc
 import os
 from typing import Any
 
@@ -29,6 +31,14 @@ def join_without_gpus(launcher: str) -> None:
         )
     rank, size = (int(os.environ[name]) for name in needed[:2])
     torch.distributed.init_process_group('gloo', rank=rank, world_size=size)
+    atexit.register(_leave)
+
+
+def _leave() -> None:
+    """A thread of gloo's that still runs when Python shuts down aborts the process."""
+    gc.collect()  # a runner's cycles hold the group, and with it the threads
+    if is_distributed():
+        torch.distributed.destroy_process_group()
 
 
 @MODEL_WRAPPERS.register_module()
