@@ -1,1 +1,1 @@
-"""Hooks for `TwoStageLoop`, whose iterations are whole optimiser steps."""
+"""Hooks for a `StepLoop`, whose iterations are whole optimiser steps."""
