@@ -43,10 +43,12 @@ def _child(parent: Registry, *modules: str) -> Registry:
     return Registry(parent.name, build, parent, scope='heart_mm', locations=locations)
 
 
-DATASETS = _child(roots.DATASETS, 'datasets.tube_datasets', 'datasets.domain_pair')
+DATASETS = _child(
+    roots.DATASETS, 'datasets.tube_datasets', 'datasets.object_datasets', 'datasets.domain_pair'
+)
 DATA_SAMPLERS = _child(roots.DATA_SAMPLERS, 'datasets.clip_batches')
 TRANSFORMS = _child(roots.TRANSFORMS, 'datasets.transforms')
-MODELS = _child(roots.MODELS, 'models')
+MODELS = _child(roots.MODELS, 'models', 'models.weak')
 METRICS = _child(roots.METRICS, 'evaluation.metrics')
 LOOPS = _child(roots.LOOPS, 'engine')
 HOOKS = _child(roots.HOOKS, 'engine', 'visualization.visualizer')

@@ -24,6 +24,11 @@ def clips():
 
 
 @pytest.fixture(scope='session')
+def youcook2():
+    return shared('youcook2')
+
+
+@pytest.fixture(scope='session')
 def tiny_detector(tmp_path_factory):
     return tiny_detector_in(tmp_path_factory.mktemp('owlvit'))
 

@@ -33,10 +33,18 @@ SHORT_RUN = {
     'train_cfg.source.steps': 4,
     'train_cfg.adaptation.steps': 6,
 }
+SHORT_WEAK_RUN = {
+    'train_dataloader.batch_size': 2,
+    'train_dataloader.dataset.target.videos': 5,
+    'test_dataloader.dataset.videos': 3,
+    'train_cfg.training.steps': 6,
+}
 
 
 def short_config(work_dir, options=None, name='heart/stcat_tiny'):
     quiet = {'randomness': {'seed': 0}, 'log_level': 'ERROR', 'default_hooks.logger.interval': 1}
+    if name.startswith('weak/'):
+        return load_config(name, SHORT_WEAK_RUN | NO_VALIDATION | quiet | (options or {}), work_dir)
     short = SHORT_RUN | NO_VALIDATION | quiet
     if name.endswith('oracle'):
         del short['train_dataloader.dataset.target.videos']

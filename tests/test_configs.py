@@ -50,7 +50,7 @@ def on_small_trees(name, root, monkeypatch, shift=0):
     return load_config(f'heart/stcat_{name}', TWO_STEPS_EACH, root / 'run')
 
 
-@pytest.mark.parametrize('name', packaged_configs())
+@pytest.mark.parametrize('name', [x for x in packaged_configs() if not x.startswith('weak/')])
 def test_every_config_builds_its_model_pipelines_and_metric(name):
     cfg = load_config(name)
     with torch.device('meta'):

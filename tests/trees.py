@@ -1,5 +1,7 @@
 """Small downloads in the real datasets' layouts, with made-up content."""
 
+import torch
+
 from tests.helpers import numbered_video, write_json
 
 FRAMES, SHAPE = 20, (48, 64)
@@ -53,3 +55,51 @@ def hcstvg_tree(root, shift=0):
         record = {key: record[key] for key in ('bbox', 'st_frame', 'img_num')}
         record |= {'English': 'The man sits.', 'img_size': [36, 64]}
         write_json(root / f'hcstvg/v2/{split.replace("test", "val")}_v2.json', {name: record})
+
+
+def youcook2_tree(root, fps=25):
+    """A training and a validation video, with features. The fourth proposal is the true box."""
+    sentences = ['crack the eggs into a pan', 'add oil', 'stir well', 'put a lid on the pans']
+    times, database = [(0, 3), (3, 4), (4, 6), (6, 10)], {}
+    for video, subset in (('-train', 'training'), ('_val', 'validation')):
+        numbered_video(root / f'videos/{subset}/101/{video}.mp4', 10 * fps - 20, SHAPE)
+        rows = enumerate(zip(times, sentences, strict=True))
+        annotations = [dict(id=i, segment=time, sentence=text) for i, (time, text) in rows]
+        database[video] = dict(subset=subset, annotations=annotations)
+        (root / 'roi_pooled_feat' / subset).mkdir(parents=True)
+        names = []
+        for i, (start, end) in enumerate(times):
+            path = root / f'roi_pooled_feat/{subset}/{video}_{i:02d}.pth'
+            torch.save(torch.rand(end - start, 100, 16), path, _use_new_zipfile_serialization=False)
+            names += [f'{video}_{i:02d}_{second + 1:04d}.jpg' for second in range(end - start)]
+        names.reverse()
+        boxes = torch.tensor([500.0, 400, 510, 410]).repeat(len(names), 100, 1)
+        boxes[:, 3] = torch.tensor(
+            [[90 * int(x[-8:-4]) + 1, 46, 90 * int(x[-8:-4]) + 46, 91] for x in names]
+        )
+        (root / 'roi_box').mkdir(exist_ok=True)
+        torch.save(boxes, root / f'roi_box/{subset}-box-100.pth')
+        (root / f'roi_box/{subset}-box-100.txt').write_text(','.join(names))
+    write_json(root / 'youcookii_annotations_trainval.json', {'database': database})
+
+    def track(label, hidden):
+        boxes = [
+            dict(xtl=90 * (i + 1), ytl=45, xbr=90 * (i + 1) + 45, ybr=90, outside=0, occluded=x)
+            for i, x in enumerate(hidden)
+        ]
+        return dict(label=label, boxes=boxes)
+
+    segments = {
+        '3': dict(objects=[track('pans', [0, 1, 0, 0])]),
+        '0': dict(objects=[track('eggs', [0, 0, 0]), track('pan', [1, 1, 1])]),
+    }
+    video = dict(rwidth=720, rheight=540, segments=segments)
+    write_json(root / 'yc2_bb_val_annotations.json', {'database': {'_val': video}})
+    (root / 'class_file.csv').write_text('0,pan,,pans\n1,egg,eggs,\n2,oil,,\n3,lid,,\n')
+    (root / 'glove.6B.200d.txt').write_text(
+        ''.join(
+            f'{word} {" ".join(map(str, torch.rand(200).tolist()))}\n'
+            for word in ('the', 'pan', 'egg', 'oil', 'lid')
+        )
+    )
+    return root

@@ -9,7 +9,7 @@ from mmengine.config import Config
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.fitting import fit_to_data, fit_to_model
 from heart_mm.apis.runs import NO_VALIDATION, require_data, train_with_progress
-from heart_mm.apis.stored_models import adopt, export_model, read_model
+from heart_mm.apis.stored_models import adopt, export_model, is_weak, read_model
 from heart_mm.engine.checkpoints import CHOSEN, LAST, SOURCE, candidate_path, require_no_earlier_run
 from heart_mm.engine.loop import TwoStageLoop
 from heart_mm.errors import InputError
@@ -97,6 +97,11 @@ def _configure(
     options: Mapping[str, Any],
 ) -> Config:
     stored = read_model(checkpoint) if checkpoint else None
+    if stored and is_weak(stored):
+        raise InputError(
+            f'{checkpoint}: a weakly supervised model is not adapted itself. Give it to '
+            '`heart-mm ground --queries`, and give the tubes that it writes as --source.'
+        )
     settings = {**NO_VALIDATION, 'randomness': {'seed': seed}, **options}
     cfg = load_config(config or _recipe_for(stored), settings, folder)
     domains = cfg.train_dataloader.dataset

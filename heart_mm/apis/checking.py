@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from heart_mm.datasets.checking import check_records
 from heart_mm.datasets.formats.tube_file import stream_tube_file
+from heart_mm.datasets.formats.youcook2 import FEATURES_SUFFIX
 from heart_mm.errors import listing_problems
 from heart_mm.files import PathLike
 from heart_mm.structures import Record
@@ -34,7 +35,7 @@ def check_data(
         if not records and not problems:
             problems.append(f'{name}: no records. List videos and sentences in it.')
     distinct = {(record.origin, record.id): record for record in records}.values()
-    problems += check_records(distinct, jobs)
+    problems += check_records((x for x in distinct if x.video.suffix != FEATURES_SUFFIX), jobs)
     videos = {record.video for record in distinct}
     return Findings(len(distinct), len(videos), list(dict.fromkeys(problems)))
 
@@ -44,6 +45,7 @@ def _config_records(
 ) -> Iterator[Record]:
     # These import torch, which a tube file does not need.
     from heart_mm.apis.configs import dataset_configs, load_config
+    from heart_mm.datasets.formats.youcook2_features import read_features
     from heart_mm.registry import DATASETS
 
     for part in dataset_configs(load_config(name, options), LOADERS):
@@ -63,3 +65,6 @@ def _config_records(
             if dataset.labelled and not record.answer and not part.get('test_mode'):
                 problems.append(f'{record.origin}: no span or boxes to train on. Add them.')
             yield record if dataset.labelled else record.unlabelled()
+        for path in sorted({x.video for x in records if x.video.suffix == FEATURES_SUFFIX}):
+            with listing_problems(problems):
+                read_features(path)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from heart_mm.datasets.formats import youcook2
 from heart_mm.datasets.formats.coco import write_coco
 from heart_mm.datasets.formats.mot import read_mot, write_mot
 from heart_mm.datasets.formats.tube_file import read_tube_file, write_tube_file
+from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike, require_other_file
 from heart_mm.structures import Record
@@ -14,14 +16,20 @@ SENTENCES = 'sentences.csv'
 
 
 def convert(
-    source: PathLike, out: PathLike, sentences: PathLike | None = None, overwrite: bool = False
+    source: PathLike,
+    out: PathLike,
+    sentences: PathLike | None = None,
+    overwrite: bool = False,
+    videos: PathLike | None = None,
 ) -> list[Path]:
     """Give the files written.
 
     Args:
-        source: a tube file, a MOT `.txt`, or a folder of those.
+        source: a tube file, a MOT `.txt`, a folder of those, or YouCook2-BoundingBox's `.json`.
         out: a `.jsonl`, a COCO `.json`, a MOT `.txt` for one video, or a folder for MOT files.
         sentences: the table that goes with MOT input, if it is not where the export puts it.
+            For YouCook2 it is the `.json` of the segments' times and sentences.
+        videos: the folder of YouCook2's videos. Without it, frames are the features' seconds.
         overwrite: existing files may hold someone's corrections, so they are kept without this.
     """
     source, out = Path(source), Path(out)
@@ -32,7 +40,10 @@ def convert(
             f'{table}: no such file. MOT tracks have no sentences, so give --sentences a CSV with '
             'the columns video, query and track.'
         )
-    records = read_mot(source, table) if is_mot and source.exists() else read_tube_file(source)
+    if is_youcook2 := source.suffix.lower() == table.suffix.lower() == '.json':
+        records = _read_youcook2(source, table, videos)
+    else:
+        records = read_mot(source, table) if is_mot and source.exists() else read_tube_file(source)
     if not records:
         raise InputError(f'{table if is_mot else source}: no records to convert.')
 
@@ -46,7 +57,7 @@ def convert(
     files = {video: out if suffix else out / name / 'gt/gt.txt' for video, name in names.items()}
     written = [out] if suffix.startswith('.json') else [*files.values(), _table_of(out)]
     for path in written:
-        require_other_file(path, source, table if is_mot else None)
+        require_other_file(path, source, table if is_mot or is_youcook2 else None)
         if path.exists() and not overwrite:
             raise InputError(f'{path} exists. Name another place, or give --overwrite.')
 
@@ -57,6 +68,15 @@ def convert(
     else:
         write_mot(records, files, _table_of(out))
     return written
+
+
+def _read_youcook2(boxes: Path, segments: Path, videos: PathLike | None) -> list[Record]:
+    if not videos:
+        return youcook2.read_tracks(boxes, segments, youcook2.in_features(boxes.parent))
+    records = youcook2.read_tracks(boxes, segments, youcook2.in_videos(videos))
+    for video in {record.video for record in records}:
+        Video(video)  # a frame's number needs its video's rate
+    return records
 
 
 def _table_of(mot: Path) -> Path:

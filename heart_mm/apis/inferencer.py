@@ -22,13 +22,15 @@ from heart_mm.apis.stored_models import adopt, read_model
 from heart_mm.apis.windows import WHOLE_UP_TO, search_in_windows
 from heart_mm.datasets.base import load_clip
 from heart_mm.datasets.fit import segment_within
-from heart_mm.datasets.formats.tube_file import SECONDS_KEY, tube_row
+from heart_mm.datasets.formats.tube_file import SECONDS_KEY, tube_row, with_noun
+from heart_mm.datasets.transforms import ExtractRegions
 from heart_mm.datasets.video import Video
 from heart_mm.engine.checkpoints import read_grounder_weights
 from heart_mm.errors import InputError, VideoError
 from heart_mm.files import PathLike, version_of
 from heart_mm.models import Grounder
 from heart_mm.models.model_file import is_model_file
+from heart_mm.models.weak import ObjectGrounder
 from heart_mm.models.weights import Weights, require_fit
 from heart_mm.registry import MODELS, TRANSFORMS
 from heart_mm.structures import Record, Span, Tube
@@ -95,6 +97,9 @@ class TubeInferencer(BaseInferencer):
         except (RuntimeError, AssertionError) as error:
             reason = str(error).strip().partition('\n')[0]
             raise InputError(f'Cannot use the device {device!r} ({reason}). Try cpu.') from None
+        for step in self.pipeline.transforms:
+            if isinstance(step, ExtractRegions):
+                step.device = next(self.model.parameters()).device
 
     def __call__(  # type: ignore[override]
         self,
@@ -114,7 +119,8 @@ class TubeInferencer(BaseInferencer):
 
         Args:
             render: an MP4 to draw the tubes of one video into. `visualization` is its path.
-            keep_going: list an unreadable video in `errors` and leave its queries unanswered.
+            keep_going: list an unreadable video, or a sentence with no noun that the model knows,
+                in `errors`, and leave those queries unanswered.
             progress: show a bar on standard error.
         """
         records = read_queries(inputs, sentences)
@@ -148,12 +154,32 @@ class TubeInferencer(BaseInferencer):
         yield from tqdm(clips.values(), 'Grounding', unit='clip', disable=is_quiet)
 
     def forward(self, inputs: Clip, keep_going: bool) -> list[Answer]:  # type: ignore[override]
+        asked, refused = {}, []
+        for position, record in inputs.items():
+            try:
+                asked[position] = self._question(record)
+            except InputError as error:
+                if not keep_going:
+                    raise
+                refused.append(Answer(position, record, str(error)))
         try:
-            return list(map(Answer, inputs, self._ground(list(inputs.values()))))
+            found = self._ground(list(asked.values())) if asked else []
         except VideoError as error:
             if not keep_going:
                 raise
-            return [Answer(i, record, f'{record.origin}: {error}') for i, record in inputs.items()]
+            return refused + [Answer(i, x, f'{x.origin}: {error}') for i, x in asked.items()]
+        return refused + list(map(Answer, asked, found))
+
+    @property
+    def follows_nouns(self) -> bool:
+        return isinstance(self.model, ObjectGrounder)
+
+    def _question(self, record: Record) -> Record:
+        """For a weakly supervised model, the record with the noun that its tube will follow."""
+        if not isinstance(self.model, ObjectGrounder):
+            return record
+        noun = self.model.noun_of(record)
+        return record if record.noun else with_noun(record, noun)
 
     @torch.inference_mode()
     def _ground(self, records: list[Record]) -> list[Record]:
@@ -201,9 +227,11 @@ class TubeInferencer(BaseInferencer):
     def _init_pipeline(self, cfg: Config) -> Compose:
         return Compose([TRANSFORMS.build(step) for step in cfg.test_dataloader.dataset.pipeline])
 
-    def _build(self, state_dict: Weights | None, name: PathLike | None) -> Grounder:
+    def _build(
+        self, state_dict: Weights | None, name: PathLike | None
+    ) -> Grounder | ObjectGrounder:
         with no_init_weights():  # drawing random weights takes seconds, and all are replaced
-            model: Grounder = MODELS.build(self.cfg.model.get('grounder', self.cfg.model))
+            model = MODELS.build(self.cfg.model.get('grounder', self.cfg.model))
         if state_dict is not None:
             require_fit(model.state_dict(), state_dict, str(name))
             model.load_state_dict(state_dict, assign=True)

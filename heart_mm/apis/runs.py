@@ -18,6 +18,7 @@ from heart_mm.datasets.formats.tube_file import check_tube_file_name
 from heart_mm.engine.checkpoints import LAST, WEB, read_checkpoint, require_no_earlier_run
 from heart_mm.engine.distributed import join_without_gpus
 from heart_mm.errors import InputError
+from heart_mm.evaluation.protocols import OBJECT_PROTOCOLS
 from heart_mm.evaluation.scores import table_rows
 from heart_mm.files import PathLike, require_other_file
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
@@ -31,7 +32,7 @@ _run_numbers = itertools.count(1)
 
 
 def train(cfg: Config, resume: bool | PathLike = False) -> Runner:
-    """Run the config's training. It leaves `source.pth` and `last.pth` in the work folder.
+    """Run the config's training. It leaves `last.pth`, and any `source.pth`, in the work folder.
 
     `resume` is a checkpoint to go on from, or true for that `last.pth` if there is one.
     """
@@ -87,8 +88,9 @@ def test(
     metrics = cfg.test_evaluator
     metrics = cfg.test_evaluator = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
     if protocol is not None:
-        others = [metric for metric in metrics if metric['type'] != 'TubeMetric']
-        metrics = cfg.test_evaluator = [{'type': 'TubeMetric', 'protocol': protocol}, *others]
+        kind = 'ObjectMetric' if protocol in OBJECT_PROTOCOLS else 'TubeMetric'
+        others = [metric for metric in metrics if metric['type'] != kind]
+        metrics = cfg.test_evaluator = [{'type': kind, 'protocol': protocol}, *others]
     if dump is not None:
         check_tube_file_name(dump)
         require_other_file(dump, dataset.ann_file, checkpoint)

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from inspect import signature
 from pathlib import Path
@@ -15,6 +16,7 @@ from heart_mm.errors import InputError
 from heart_mm.files import PathLike, require_other_file
 from heart_mm.models.layers.hub import HubFiles
 from heart_mm.models.model_file import ModelFile, is_model_file
+from heart_mm.models.weak import ObjectGrounder
 from heart_mm.registry import MODELS, TRANSFORMS
 
 MODEL_KEY, PIPELINE_KEY = 'model.grounder', 'test_dataloader.dataset.pipeline'
@@ -31,7 +33,7 @@ def read_model(path: PathLike) -> ModelFile:
     """From an exported model or a training checkpoint. Nothing in either is executed."""
     if is_model_file(path):
         stored = ModelFile.read(path).require_model(path)
-        for part in _parts(stored.model):
+        for part in _parts([stored.model, stored.pipeline]):
             if part.get('name') in stored.hub_files:
                 part['stored'] = str(Path(path).absolute())
         return stored
@@ -59,27 +61,35 @@ def read_model(path: PathLike) -> ModelFile:
 
 
 def with_hub_files(stored: ModelFile) -> ModelFile:
-    """The same model, holding the config and tokenizer of each part that takes `stored`."""
-    model, hub_files = copy.deepcopy(stored.model), {}
-    for part in _parts(model):
+    """The same model, holding what each part that takes `stored` would otherwise download."""
+    whole = ModelFile(stored.weights, copy.deepcopy(stored.model), copy.deepcopy(stored.pipeline))
+    for part in _parts([whole.model, whole.pipeline]):
         kind = MODELS.module_dict.get(part['type'])
         if kind and 'stored' in (parameters := signature(kind).parameters):
             name = part.get('name', parameters['name'].default)
-            files = HubFiles(name, part.pop('stored', None), f"{part['type']}'s `name`")
-            part['name'] = Path(name).name if Path(name).is_dir() else name  # no private paths
-            hub_files[part['name']] = files.to_store()
-    return ModelFile(stored.weights, model, stored.pipeline, hub_files)
+            public_name = Path(name).name if Path(name).is_dir() else name  # no private paths
+            if hasattr(kind, 'to_store'):  # in the pipeline, so its weights are not the model's
+                files, whole.attached[public_name] = MODELS.build(part).to_store()
+            else:
+                files = HubFiles(name, part.get('stored'), f"{part['type']}'s `name`").to_store()
+            part.pop('stored', None)
+            part['name'], whole.hub_files[public_name] = public_name, files
+    return whole
 
 
 def adopt(cfg: Config, stored: ModelFile, path: PathLike, options: Mapping[str, Any]) -> None:
     """Give `cfg` a stored model and its test pipeline, then those `options` that change them."""
-    _require_registered(stored.model, MODELS, path)
-    _require_registered(stored.pipeline, TRANSFORMS, path)
+    _require_registered(stored.model, path, MODELS)
+    _require_registered(stored.pipeline, path, TRANSFORMS, MODELS)  # a step may hold a proposer
     if any('disk_cache' in step for step in stored.pipeline):
         raise InputError(
             f'{path}: names a folder to write to, which no export does. Export it again.'
         )
     cfg.model = {'type': 'TeacherStudent', 'grounder': stored.model}
+    if is_weak(stored):  # its configs have no teacher around it
+        options = {
+            re.sub(r'^model\.(grounder\.)?', f'{MODEL_KEY}.', k): x for k, x in options.items()
+        }
     changes = {key: x for key, x in options.items() if key.startswith((MODEL_KEY, PIPELINE_KEY))}
     cfg.merge_from_dict({PIPELINE_KEY: stored.pipeline})
     try:
@@ -88,11 +98,17 @@ def adopt(cfg: Config, stored: ModelFile, path: PathLike, options: Mapping[str, 
         raise InputError(f'{path}: the options do not fit its settings ({error}).') from None
 
 
-def _require_registered(cfg: Any, registry: Registry, path: PathLike) -> None:
+def is_weak(stored: ModelFile) -> bool:
+    kind = MODELS.module_dict.get(str((stored.model or {}).get('type')), object)
+    return isinstance(kind, type) and issubclass(kind, ObjectGrounder)
+
+
+def _require_registered(cfg: Any, path: PathLike, *registries: Registry) -> None:
     """MMEngine would import and call any dotted name, so a file may name registered parts only."""
-    registry.import_from_location()
+    for registry in registries:
+        registry.import_from_location()
     for part in _parts(cfg):
-        if '_scope_' in part or str(part['type']) not in registry.module_dict:
+        if '_scope_' in part or not any(str(part['type']) in x.module_dict for x in registries):
             raise InputError(
                 f'{path}: needs the part {part["type"]!r}, which is not registered. If it is '
                 'yours, also give a config whose custom_imports names its module.'

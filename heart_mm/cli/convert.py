@@ -1,17 +1,22 @@
-"""Export tubes as MOT text or COCO JSON, or import MOT tracks with a CSV of sentences."""
+"""Export tubes as MOT text or COCO JSON, or import MOT tracks or YouCook2's boxes."""
 
 import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('source', metavar='IN', help='a tube file, a MOT .txt, or a MOT folder')
+    parser.add_argument(
+        'source', metavar='IN', help="a tube file, a MOT .txt or folder, or YouCook2's boxes"
+    )
     parser.add_argument('out', metavar='OUT', help='a .jsonl, COCO .json, MOT .txt or MOT folder')
-    parser.add_argument('--sentences', metavar='CSV', help='video, query and track, for MOT input')
+    parser.add_argument(
+        '--sentences', metavar='FILE', help="MOT's video, query and track, or YouCook2's segments"
+    )
+    parser.add_argument('--videos', metavar='FOLDER', help="YouCook2's videos")
     parser.add_argument('--overwrite', action='store_true', help='replace files that exist')
 
 
 def run(args: argparse.Namespace) -> None:
     from heart_mm.apis.converting import convert
 
-    for path in convert(args.source, args.out, args.sentences, args.overwrite):
+    for path in convert(args.source, args.out, args.sentences, args.overwrite, args.videos):
         print(f'Wrote {path}')

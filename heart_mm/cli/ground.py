@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 
 from heart_mm.apis.queries import read_queries, videos_below
 from heart_mm.cli.options import add_cfg_options
-from heart_mm.datasets.formats.tube_file import check_tube_file_name, read_tube_file
+from heart_mm.datasets.formats.tube_file import check_tube_file_name, read_tube_file, with_noun
 from heart_mm.errors import InputError
 from heart_mm.files import require_other_file
 
@@ -25,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--checkpoint',
         metavar='M',
         help='an exported model or a training checkpoint (default: a pretrained detector)',
+    )
+    parser.add_argument(
+        '--noun', help="what a weakly supervised model's tubes follow (default: each first noun)"
     )
     parser.add_argument('--render', metavar='OUT.mp4', help='draw the tubes over the video')
     parser.add_argument(
@@ -46,6 +49,8 @@ def run(args: argparse.Namespace) -> None:
     records = (
         read_queries(args.queries) if args.queries else read_queries(args.video, args.sentences)
     )
+    if args.noun:
+        records = [record if record.noun else with_noun(record, args.noun) for record in records]
     if args.out:
         check_tube_file_name(args.out)
         require_other_file(args.out, args.queries, args.checkpoint, *{r.video for r in records})
@@ -59,6 +64,8 @@ def run(args: argparse.Namespace) -> None:
         model = TubeInferencer(
             args.config, args.checkpoint, args.device, args.cfg_options, args.window
         )
+    if args.noun and not model.follows_nouns:
+        raise InputError('--noun is for a weakly supervised model. Put it into the sentence.')
     is_ranked = bool(args.video and videos_below(args.video))
     job = model, records, is_ranked or bool(args.queries), is_ranked
     if args.out:

@@ -3,14 +3,16 @@
 import argparse
 
 from heart_mm.cli.options import add_config_arguments, config_from
-from heart_mm.evaluation.protocols import PROTOCOLS
+from heart_mm.evaluation.protocols import OBJECT_PROTOCOLS, PROTOCOLS
 from heart_mm.evaluation.scores import format_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument('checkpoint', help='last.pth or source.pth of a run, or an exported model')
-    parser.add_argument('--protocol', choices=list(PROTOCOLS), help="(default: the config's)")
+    parser.add_argument(
+        '--protocol', choices=[*PROTOCOLS, *OBJECT_PROTOCOLS], help="(default: the config's)"
+    )
     parser.add_argument('--dump', metavar='TUBES', help='write the predictions as a tube file')
     parser.add_argument('--show-dir', help='a folder for a video of each sample and its tubes')
     parser.add_argument('--show', action='store_true', help='show frames of each in a window')

@@ -1,4 +1,4 @@
-"""Train on the source, then adapt to the target."""
+"""Train on the source and adapt to the target, or train from sentences alone."""
 
 import argparse
 

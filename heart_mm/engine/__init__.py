@@ -1,4 +1,4 @@
-"""The two-stage loop and its hooks."""
+"""The training loops and their hooks."""
 
 from heart_mm.engine.distributed import AnyDeviceDataParallel
 from heart_mm.engine.hooks.checkpoint import LastCheckpointHook
@@ -10,6 +10,7 @@ from heart_mm.engine.hooks.progress import ProgressHook
 from heart_mm.engine.loop import TwoStageLoop
 from heart_mm.engine.muon import Muon
 from heart_mm.engine.optim import GroupedOptimWrapperConstructor
+from heart_mm.engine.weak_loop import WeakLoop
 
 __all__ = [
     'AnyDeviceDataParallel',
@@ -22,4 +23,5 @@ __all__ = [
     'Muon',
     'ProgressHook',
     'TwoStageLoop',
+    'WeakLoop',
 ]

@@ -3,9 +3,11 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 from mmengine.evaluator import BaseMetric
 
-from heart_mm.datasets.formats.tube_file import write_tube_file
+from heart_mm.datasets.formats.tube_file import with_noun, write_tube_file
+from heart_mm.evaluation.objects import Hits, get_object_protocol, score_object, summarise_hits
 from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, get_protocol
 from heart_mm.evaluation.scores import (
     Score,
@@ -64,6 +66,41 @@ class TubeMetric(BaseMetric):
 
 
 @METRICS.register_module()
+class ObjectMetric(BaseMetric):
+    """What `summarise_hits` gives, such as `box_macro` and `upper_bound`, under `protocol`.
+
+    The class of a record with no `noun` is the noun that the model followed, or else its sentence.
+    """
+
+    default_prefix = 'official'
+
+    def __init__(self, protocol: str = default_prefix, **kwargs: Any) -> None:
+        get_object_protocol(protocol)
+        super().__init__(**{'prefix': protocol, 'collect_device': IN_MEMORY, **kwargs})
+        self.protocol = protocol
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            record, tube = sample['record'], sample['pred_tube']
+            known = {
+                'answer': sample['gt_tube'],
+                'noun': record.noun or sample.get('pred_noun') or record.query,
+                'frame_shape': sample['ori_shape'] or (1, 1),  # an unread video has no answer
+            }
+            proposals = sample['frame_ids'], sample.get('proposals', np.empty((0, 1, 4)))
+            has_proposals = 'pred_noun' in sample  # a tube model has none
+            hits = score_object(
+                replace(record, **known), tube, self.protocol, proposals if has_proposals else None
+            )
+            self.results.append({'hits': hits, 'answered': tube is not None})
+
+    def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
+        metrics = summarise_hits([Hits(*result['hits']) for result in results], self.protocol)
+        metrics['unanswered'] = sum(not result['answered'] for result in results)
+        return {name: float(x) for name, x in metrics.items()}
+
+
+@METRICS.register_module()
 class DumpTubes(BaseMetric):
     """Writes the predictions to the tube file `path`, in the dataset's order."""
 
@@ -75,9 +112,11 @@ class DumpTubes(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
-            tube = sample['pred_tube']
-            answer = tube.trimmed() if tube else None
+            tube, noun = sample['pred_tube'], sample.get('pred_noun')
+            # Box accuracy also counts a noun's boxes outside its span.
+            answer = tube.trimmed() if tube and not noun else tube
             record = replace(sample['record'], segment=sample['segment'], answer=answer)
+            record = with_noun(record, record.noun or noun) if noun else record
             self.results.append((sample['sample_idx'], record))
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from heart_mm.errors import InputError
 from heart_mm.structures import Record, Span, Tube
-from heart_mm.structures.record import HCSTVG
+from heart_mm.structures.record import HCSTVG, YOUCOOK2
 from heart_mm.structures.sampling import frames_at_rate
 
 DEFAULT_PROTOCOL = 'paper'
@@ -53,6 +53,20 @@ PROTOCOLS = {
     DEFAULT_PROTOCOL: Protocol(lambda record, truth: Reference(truth)),
     'stcat': Protocol(_stcat, counts_unanswered=False),
     'tubedetr': Protocol(_tubedetr),
+}
+
+
+class ObjectProtocol(NamedTuple):
+    """How box accuracy is measured."""
+
+    square: int | None  # boxes are compared in a square of this side, with their far edges included
+    asks_the_sentence: bool  # an object that the sentence does not name is a miss
+    classes: dict[str, int]  # by dataset, the classes of a macro mean; else those that are visible
+
+
+OBJECT_PROTOCOLS = {
+    'official': ObjectProtocol(None, asks_the_sentence=False, classes={}),
+    'shi': ObjectProtocol(224, asks_the_sentence=True, classes={YOUCOOK2: 67}),
 }
 
 

@@ -6,12 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heart_mm.errors import InputError
-from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS, get_protocol
+from heart_mm.evaluation.protocols import (
+    DEFAULT_PROTOCOL,
+    OBJECT_PROTOCOLS,
+    PROTOCOLS,
+    get_protocol,
+)
 from heart_mm.structures import Record, Span, Tube
 
 OTHER_ROWS = ('all', 'student', 'whole_clip')  # names that a kind must not take over
 THRESHOLDS = (0.3, 0.5)
 COLUMNS = ('m_tIoU', 'm_vIoU', *(f'vIoU@{threshold}' for threshold in THRESHOLDS))
+OBJECT_COLUMNS = 'box_macro', 'box_micro', 'query_macro', 'query_micro'
+OPTIONAL_COLUMNS = 'm_sIoU', 'upper_bound', 'random'
 
 
 class Score(NamedTuple):
@@ -106,7 +113,8 @@ def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, Any]]:
     The first row is 'all'.
     """
     rows: dict[str, dict[str, Any]] = {}
-    protocol = next((name for key in metrics if (name := key.split('/')[0]) in PROTOCOLS), None)
+    prefixes = (key.partition('/')[0] for key in metrics)
+    protocol = next((x for x in prefixes if x in PROTOCOLS or x in OBJECT_PROTOCOLS), None)
     for key, value in metrics.items():
         prefix, _, rest = key.partition('/')
         if prefix == protocol:
@@ -115,14 +123,22 @@ def table_rows(metrics: Mapping[str, float]) -> dict[str, dict[str, Any]]:
     return rows
 
 
+def columns_of(summary: Mapping[str, Any]) -> tuple[str, ...]:
+    return OBJECT_COLUMNS if summary.get('protocol') in OBJECT_PROTOCOLS else COLUMNS
+
+
 def format_table(rows: Mapping[str, Mapping[str, Any]]) -> str:
     """Summaries by name, as text. The first names the protocol."""
     first = next(iter(rows.values()))
-    title, columns = f'{first["protocol"]} protocol', [*COLUMNS, *first.keys() & {'m_sIoU'}]
+    title = f'{first["protocol"]} protocol'
+    columns = [*columns_of(first), *(name for name in OPTIONAL_COLUMNS if name in first)]
+    cell_width = max(map(len, [*COLUMNS, *columns])) + 2
     width = max(map(len, [title, *rows]))
-    lines = [title.ljust(width) + ''.join(f'{name:>10}' for name in (*columns, 'samples'))]
+    lines = [
+        title.ljust(width) + ''.join(f'{name:>{cell_width}}' for name in (*columns, 'samples'))
+    ]
     for name, row in rows.items():
         cells = [f'{row[column]:.2f}' if column in row else '-' for column in columns]
         cells.append(str(int(row['samples'])))
-        lines.append(name.ljust(width) + ''.join(f'{cell:>10}' for cell in cells))
+        lines.append(name.ljust(width) + ''.join(f'{cell:>{cell_width}}' for cell in cells))
     return '\n'.join(lines)

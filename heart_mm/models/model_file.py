@@ -13,6 +13,7 @@ from heart_mm.files import PathLike, replacing
 from heart_mm.models.weights import Weights
 
 FORMAT, FORMAT_KEY = 1, 'heart_mm_format'
+ATTACHED = 'attached:'  # leads the key of each weight that a step of the pipeline needs
 SETTINGS = ('model', 'pipeline', 'hub_files')
 
 
@@ -22,15 +23,19 @@ class ModelFile:
     model: dict[str, Any] | None  # a base model's config; None for MDETR, which is only a start
     pipeline: list[dict[str, Any]]  # from a video file to the model's input
     hub_files: dict[str, Any] = field(default_factory=dict)  # configs and tokenizers, by name
+    attached: dict[str, Weights] = field(default_factory=dict)  # by the same names; only written
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
         settings = read_settings(path)
-        return cls(load_file(path), **settings)
+        weights = {key: x for key, x in load_file(path).items() if not key.startswith(ATTACHED)}
+        return cls(weights, **settings)
 
     def write(self, path: PathLike) -> None:
         metadata = {FORMAT_KEY: FORMAT} | {name: getattr(self, name) for name in SETTINGS}
         weights = {key: value.contiguous() for key, value in self.weights.items()}
+        for name, own in self.attached.items():
+            weights |= {f'{ATTACHED}{name}:{key}': x.cpu().contiguous() for key, x in own.items()}
         with replacing(path, durable=True) as partial:
             partial.touch()
             mode = partial.stat().st_mode  # safetensors makes its files private, whatever the umask
@@ -55,6 +60,12 @@ def is_model_file(path: PathLike) -> bool:
         return False
     with open(path, 'rb') as file:
         return file.read(9)[4:] == b'\0\0\0\0{'
+
+
+def read_attached(path: PathLike, name: str) -> Weights:
+    prefix = f'{ATTACHED}{name}:'
+    pairs = load_file(path).items()
+    return {key.removeprefix(prefix): x for key, x in pairs if key.startswith(prefix)}
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:

@@ -14,7 +14,7 @@ class TubeDataSample(BaseDataElement):
         ori_shape: height and width that tubes are measured in.
         fps: the record's frame rate, or else the video's.
         sample_idx: in evaluation, its position in the dataset.
-        domain: one of `DOMAINS`, in the two-stage loop.
+        domain: one of `DOMAINS`, in training.
         in_place_of: in training, the unreadable videos that were drawn before it, and their errors.
         teacher_query: what a teacher reads, if that is not `query`.
 
@@ -23,4 +23,6 @@ class TubeDataSample(BaseDataElement):
             shares of the frame), `in_span` and `visible`.
         gt_tube, pred_tube: in evaluation, the true and the predicted `Tube`.
         student_tube: in validation during adaptation, the student's prediction.
+        pred_noun, proposals: in weak grounding, the noun that `pred_tube` follows, and the
+            (T, N, 4) boxes that it was chosen from.
     """

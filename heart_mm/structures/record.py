@@ -6,7 +6,7 @@ from typing import Any, Self
 from heart_mm.limits import MAX_SENTENCE
 from heart_mm.structures.tube import Span, Tube
 
-HCSTVG = 'hcstvg'
+HCSTVG, YOUCOOK2 = 'hcstvg', 'youcook2'
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Record:
     kind: str | None = None  # groups the scores
     frame_shape: tuple[int, int] | None = None  # height, width that boxes refer to, if stated
     fps: float | None = None  # if stated
-    dataset: str | None = None  # HCSTVG for a dataset that two protocols read in their own ways
+    dataset: str | None = None  # HCSTVG or YOUCOOK2, which protocols read in their own ways
+    noun: str | None = None  # the sentence's object that the tube is of, for weak grounding
+    scored_frames: tuple[int, ...] = ()  # where box accuracy needs an answer
     has_own_id: bool = True  # false if `id` is only the record's position
     origin: str = ''  # file and position, for messages
     extra: dict[str, Any] = field(default_factory=dict)

@@ -42,6 +42,11 @@ class Tube:
         frames = np.arange(self.span[0], self.span[1] + 1)
         return frames, self.boxes_at(frames)
 
+    def visible(self) -> tuple[np.ndarray, np.ndarray]:
+        """The key frames of the span that have a box, and those boxes."""
+        keep = self.covers(self.frames) & ~np.isnan(self.boxes[:, 0])
+        return self.frames[keep], self.boxes[keep]
+
     def trimmed(self) -> Self:
         """The same tube with no key frame outside its span."""
         frames = np.union1d(self.frames[self.covers(self.frames)], self.span)

@@ -66,8 +66,9 @@ def final_weights():
     """Of every tiny recipe and ablation. In the last, one process meets NaN in one step."""
     finals = {}
     for name in (name for name in packaged_configs() if 'tiny' in name):
-        cfg = configure(name.replace('/', '-'), name, SHORTEST | {'train_cfg.step_size': 8})
-        if (cfg.model.pseudo_labels or {}).get('type') == 'PseudoLabelRefiner':
+        steps = {'default_hooks.insight.samples': 0} if name.startswith('weak/') else SHORTEST
+        cfg = configure(name.replace('/', '-'), name, steps | {'train_cfg.step_size': 8})
+        if (cfg.model.get('pseudo_labels') or {}).get('type') == 'PseudoLabelRefiner':
             cfg.model.pseudo_labels.type = 'Picky'
         finals[name] = snapshot(runs.train(cfg).train_loop.model)
 

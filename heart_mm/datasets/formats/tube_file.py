@@ -6,6 +6,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ from heart_mm.errors import InputError, reject
 from heart_mm.files import PathLike, read_lines, replacing
 from heart_mm.limits import MAX_FRAME
 from heart_mm.structures import Record, Span, Tube
-from heart_mm.structures.record import HCSTVG
+from heart_mm.structures.record import HCSTVG, YOUCOOK2
 
 TEXT_KEYS = ('id', 'video', 'query', 'kind')
 JSON_KEYS = ('segment', 'span', 'boxes', 'score')
+NOUN_KEY = 'noun'
 SECONDS_KEY = 'span_seconds'  # written beside a found span, and never read
 
 
@@ -158,16 +160,28 @@ def _record(
 
 
 def _protocol_hints(extra: dict[str, Any]) -> dict[str, Any]:
-    """Keys that only some protocols read. They stay in `extra`, where any value is allowed."""
+    """Keys that only some protocols and models read. They stay in `extra`, with any value."""
     given = {key.strip().lower(): value for key, value in extra.items()}
     hints: dict[str, Any] = {}
     dataset = unicodedata.normalize('NFKC', str(given.get('dataset'))).lower()
-    if ''.join(filter(str.isalpha, dataset)).startswith(HCSTVG):
-        hints['dataset'] = HCSTVG
+    for name in (HCSTVG, YOUCOOK2):
+        if ''.join(filter(str.isalnum, dataset)).startswith(name):
+            hints['dataset'] = name
+    if isinstance(noun := given.get(NOUN_KEY), str) and noun.strip():
+        hints['noun'] = noun.strip()
     with suppress(ValueError):
         if (fps := _number(given.get('fps'), '"fps"')) > 0:
             hints['fps'] = fps
     return hints
+
+
+def stated_shape(record: Record) -> tuple[int, int] | None:
+    """The picture's `height` and `width`, for a protocol that needs them."""
+    given = {key.strip().lower(): value for key, value in record.extra.items()}
+    with suppress(ValueError):
+        height, width = (round(_number(given.get(key), key)) for key in ('height', 'width'))
+        return (height, width) if min(height, width) > 0 else None
+    return None
 
 
 def _text(fields: dict[str, Any], key: str) -> str:
@@ -256,6 +270,12 @@ def _tube(fields: dict[str, Any]) -> Tube | None:
         boxes=boxes,
         score=_number(fields['score'], '"score"') if 'score' in fields else None,
     )
+
+
+def with_noun(record: Record, noun: str) -> Record:
+    """The record about that noun, also as it is written."""
+    extra = {key: x for key, x in record.extra.items() if key.strip().lower() != NOUN_KEY}
+    return replace(record, noun=noun, extra=extra | {NOUN_KEY: noun})
 
 
 def tube_row(record: Record, folder: PathLike = '.') -> dict[str, Any]:

@@ -5,29 +5,39 @@ others                          a dict like that for each further sentence about
                                 that reads or changes a sentence or its boxes uses `sentences`
 video_reader, total_frames,
     avg_fps                     from `OpenVideo` or `mmaction.DecordInit`
-segment, frame_inds             from `SampleClip` or `SampleAtRate`
+segment, frame_inds             from `SampleClip`, `SampleAtRate` or `SampleByClock`
 imgs, original_shape            from `DecodeFrames` or `mmaction.DecordDecode`; (T, H, W, 3) uint8
 boxes, in_span                  from `LoadTube`; corners as shares of the frame, NaN where none
 strong_imgs                     from `StrongView`
+regions                         from `ExtractRegions` or `LoadYouCook2Regions`, in place of `imgs`
 """
 
 from heart_mm.datasets.transforms.geometry import RandomCropClip, RandomFlipClip, ResizeClip
 from heart_mm.datasets.transforms.loading import DecodeFrames, LoadTube, OpenVideo
 from heart_mm.datasets.transforms.packing import PackTubeInputs
 from heart_mm.datasets.transforms.photometric import StrongView
-from heart_mm.datasets.transforms.sampling import SampleAtRate, SampleClip
+from heart_mm.datasets.transforms.regions import (
+    ExtractRegions,
+    LoadYouCook2Regions,
+    OpenYouCook2Features,
+)
+from heart_mm.datasets.transforms.sampling import SampleAtRate, SampleByClock, SampleClip
 from heart_mm.datasets.transforms.text import CleanSentence
 
 __all__ = [
     'CleanSentence',
     'DecodeFrames',
+    'ExtractRegions',
     'LoadTube',
+    'LoadYouCook2Regions',
     'OpenVideo',
+    'OpenYouCook2Features',
     'PackTubeInputs',
     'RandomCropClip',
     'RandomFlipClip',
     'ResizeClip',
     'SampleAtRate',
+    'SampleByClock',
     'SampleClip',
     'StrongView',
 ]

@@ -12,16 +12,22 @@ from heart_mm.structures.views import Views
 
 @TRANSFORMS.register_module()
 class PackTubeInputs:
-    """Give `inputs` and `data_samples`. Only a clip without a tube keeps both of its views."""
+    """Give `inputs`, which are the clip's `Regions` or else its `Views`, and `data_samples`."""
 
     def __call__(self, results: Results) -> Results:
-        views = Views(_tensor(results['strong_imgs' if 'strong_imgs' in results else 'imgs']))
-        if results['tube'] is None and 'strong_imgs' in results:
-            views.weak = _tensor(results['imgs'])
+        inputs = results.get('regions') or _views(results)
         first, *others = (
-            {'inputs': views, 'data_samples': _sample(results, own)} for own in sentences(results)
+            {'inputs': inputs, 'data_samples': _sample(results, own)} for own in sentences(results)
         )
         return first | ({'others': others} if others else {})
+
+
+def _views(results: Results) -> Views:
+    """Only a clip without a tube keeps both."""
+    views = Views(_tensor(results['strong_imgs' if 'strong_imgs' in results else 'imgs']))
+    if results['tube'] is None and 'strong_imgs' in results:
+        views.weak = _tensor(results['imgs'])
+    return views
 
 
 def _sample(clip: Results, own: Results) -> TubeDataSample:

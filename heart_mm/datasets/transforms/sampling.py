@@ -6,9 +6,10 @@ import numpy as np
 
 from heart_mm.datasets.fit import segment_within
 from heart_mm.datasets.transforms.loading import Results, sentences
+from heart_mm.errors import InputError
 from heart_mm.registry import TRANSFORMS
 from heart_mm.structures import Span, Tube
-from heart_mm.structures.sampling import frames_at_rate
+from heart_mm.structures.sampling import frames_at_rate, middle_frames
 
 
 @TRANSFORMS.register_module()
@@ -57,6 +58,49 @@ class SampleAtRate:
             first, last = _crop((0, len(frames) - 1), (inside[0], inside[-1]), self.crop_prob)
             frames = frames[first : last + 1]
         return results | {'segment': segment, 'frame_inds': frames}
+
+
+@TRANSFORMS.register_module()
+@dataclass
+class SampleByClock:
+    """Choose the middle frame of each 1 / `fps` of a second, counted from the video's start.
+
+    Segments and passes thus meet the same frames, whose regions are extracted once. Frames that
+    box accuracy scores are added.
+
+    Args:
+        num_frames: keep exactly this many, evenly spaced with both ends. A short clip repeats some.
+        at_random: keep one from each of that many equal parts instead.
+    """
+
+    fps: float = 1
+    num_frames: int | None = None
+    at_random: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.fps > 0 or (self.num_frames is not None and self.num_frames < 1):
+            raise InputError('The fps and num_frames of SampleByClock must be above 0.')
+
+    def __call__(self, results: Results) -> Results:
+        first, last = segment = _segment(results)
+        stride = (results['record'].fps or results['avg_fps']) / self.fps
+        frames = np.arange(first, last + 1)
+        if stride > 1:
+            ticks = middle_frames(np.arange(first // stride, last // stride + 1), stride)
+            ticks = np.unique(ticks[(ticks >= first) & (ticks <= last)])
+            frames = ticks if len(ticks) else frames[[len(frames) // 2]]
+        if count := self.num_frames:
+            places = np.linspace(0, len(frames) - 1, count).round()
+            if self.at_random:
+                places = (np.arange(count) + np.random.random(count)) * len(frames) / count
+            frames = frames[places.astype(int)]
+
+        regular = frames
+        scored = [x for own in sentences(results) for x in own['record'].scored_frames]
+        if scored := [frame for frame in scored if first <= frame <= last]:
+            frames = np.union1d(frames, scored)
+        is_regular = np.isin(frames, regular)
+        return results | {'segment': segment, 'frame_inds': frames, 'is_regular': is_regular}
 
 
 def _tubes(results: Results) -> list[Tube]:

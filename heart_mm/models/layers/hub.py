@@ -32,7 +32,9 @@ class HubFiles:
 
         self.name, self.setting = name, setting
         files = read_settings(stored)['hub_files'].get(name) if stored else None
-        self._tokenizer = Tokenizer.from_str(files['tokenizer']) if files else None
+        self._tokenizer = None
+        if files and 'tokenizer' in files:
+            self._tokenizer = Tokenizer.from_str(files['tokenizer'])
         with fetching(name, setting):
             if files:
                 self.config = AutoConfig.for_model(**_plain(files['config']))
@@ -43,8 +45,9 @@ class HubFiles:
     def tokenizer(self) -> Tokenizer:
         return self._tokenizer or _fetch_tokenizer(self.name, self.setting)
 
-    def to_store(self) -> dict[str, Any]:
-        return {'config': _plain(self.config.to_dict()), 'tokenizer': self.tokenizer.to_str()}
+    def to_store(self, with_tokenizer: bool = True) -> dict[str, Any]:
+        tokenizer = {'tokenizer': self.tokenizer.to_str()} if with_tokenizer else {}
+        return {'config': _plain(self.config.to_dict()), **tokenizer}
 
 
 def _plain(config: dict[str, Any]) -> dict[str, Any]:

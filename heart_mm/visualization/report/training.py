@@ -20,6 +20,10 @@ TERMS = {
     'loss_gba': 'GBA',
     'loss_mdd': 'MDD',
     'loss_cst_': 'CST',
+    'loss_rank': 'ranking',
+    'loss_cluster': 'visual clustering',
+    'loss_confidence': 'confidence',
+    'loss_naming': 'naming',
     'loss_': 'source labels',
 }
 

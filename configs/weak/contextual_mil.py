@@ -1,0 +1,28 @@
+# Your own videos and English sentences, with a pretrained detector and pretrained word vectors.
+_base_ = '../_base_/weak/recipe.py'
+
+model = dict(
+    channels=2048,
+    nouns=dict(type='TaggedNouns'),
+    words=dict(type='TransformerWords', name='sentence-transformers/all-MiniLM-L6-v2'),
+)
+
+train_pipeline = [
+    dict(type='OpenVideo'),
+    dict(type='SampleByClock', fps=4, num_frames=5),
+    dict(
+        type='ExtractRegions',
+        proposer=dict(type='DetectorProposals', name='facebook/detr-resnet-50', count=20),
+        disk_cache='{{$HEART_MM_DATA:data}}/regions',
+    ),
+    dict(type='PackTubeInputs'),
+]
+test_pipeline = [train_pipeline[0], dict(type='SampleByClock', fps=4), *train_pipeline[2:]]
+
+train_dataloader = dict(
+    dataset=dict(target=dict(type='ObjectDataset', ann_file='train.csv', pipeline=train_pipeline))
+)
+test_dataloader = dict(
+    dataset=dict(type='ObjectDataset', ann_file='test.jsonl', pipeline=test_pipeline)
+)
+val_cfg = val_dataloader = val_evaluator = None

@@ -1,0 +1,2 @@
+# The full method on generated videos: minutes on a CPU, with no download.
+_base_ = '../_base_/weak/kitchen.py'

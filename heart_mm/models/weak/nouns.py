@@ -1,0 +1,23 @@
+"""Which words of a sentence are its queries."""
+
+from heart_mm.language import base_words, tagged_nouns
+from heart_mm.noun_list import NounList
+from heart_mm.registry import MODELS
+
+
+@MODELS.register_module()
+class ListedNouns(NounList):
+    """Those of a closed list: finite-class training, or any list of nouns that you supply."""
+
+
+@MODELS.register_module()
+class TaggedNouns:
+    """Every word that a tagger of English takes for a noun: infinite-class training."""
+
+    vocabulary = None
+
+    def name_of(self, noun: str) -> str | None:
+        return ' '.join(base_words(noun)) or None
+
+    def find(self, sentence: str) -> list[str]:
+        return list(tagged_nouns(sentence))
