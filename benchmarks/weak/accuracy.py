@@ -26,6 +26,7 @@ METHODS = {
     'visclus': 'Visual clustering',
     'ctxsim': 'Contextual similarity',
     'contextual_mil': 'Both: the full method',
+    'contextual_mil_as_released': 'Both, with the gradient through the weights',
     'contextual_mil_ict': 'Both, by infinite-class training',
 }
 COLUMNS = 'box_macro', 'box_micro', 'm_tIoU', 'm_vIoU'

@@ -7,3 +7,7 @@ model = dict(
 optim_wrapper = _base_.loss_weighting['optim_wrapper']
 train_cfg = _base_.loss_weighting['train_cfg']
 _base_.train_dataloader.dataset.target.pipeline[1].at_random = True
+
+# Chosen on the validation split. With the authors' values it learns too slowly from these features.
+model['feature_scale'] = 4.0
+optim_wrapper['optimizer']['lr'] = 0.3

@@ -128,6 +128,20 @@ def test_neither_order_nor_padding_changes_a_loss(kind, seed, counts, frames, re
     torch.testing.assert_close(loss(matches_of(clips, sentences, length=7, filler=99.0)), expected)
 
 
+def test_fixed_weights_change_only_the_gradient():
+    clips, sentences = drawn(0, [1, 1])
+    found = RankingLoss(margin=99, fixed_weights=True)(matches_of(clips, sentences))
+    torch.testing.assert_close(found, plain_ranking(clips, sentences, 'contextual', 99))
+    # No hinge is slack, and each of the 2 x 2 x 3 terms holds a pair's score twice.
+    pairs = [(b, j, *scores_and_weights(clips[b], sentences[j][0])) for b in (0, 1) for j in (0, 1)]
+    plain = sum(
+        (-1) ** (b == j) * 2 * score * weight.detach() * 10 / 12
+        for b, j, scores, weights in pairs
+        for score, weight in zip(scores, weights, strict=True)
+    )
+    torch.testing.assert_close(*(torch.autograd.grad(loss, clips) for loss in (found, plain)))
+
+
 def test_the_worked_example_of_contextual_similarity():
     scores = torch.tensor([2.0, 4.0, 3.0])
     assert (scores * contextual_weights(scores)).tolist() == pytest.approx([0, 4, 1.5], abs=1e-4)

@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, relu
+from torch.nn.functional import cross_entropy
 
 from heart_mm.errors import InputError
 from heart_mm.models.weak.base import ObjectGrounder
-from heart_mm.models.weak.losses import Matches, own
+from heart_mm.models.weak.losses import Matches
 from heart_mm.models.weak.words import LearnedWords
 from heart_mm.registry import MODELS
 
@@ -38,11 +38,17 @@ class GroundR(ObjectGrounder):
     def embed_words(self, vectors: Tensor) -> Tensor:
         return self.word_layer(vectors)
 
+    @torch.no_grad()  # the loss needs only each clip's own sentence, which is far less work
     def similarity(self, regions: Tensor, queries: Tensor) -> Tensor:
-        return self.attention(relu(regions[:, None, None] + queries[:, :, None, None]))[..., 0]
+        return self._attend(regions[:, None], queries[None])
+
+    def _attend(self, regions: Tensor, queries: Tensor) -> Tensor:
+        """(..., T, N, D) and (..., K, D) to (..., K, T, N)."""
+        hidden = regions.unsqueeze(-4) + queries[..., None, None, :]
+        return self.attention(hidden.relu_())[..., 0]
 
     def loss(self, matches: Matches, features: Tensor, nouns: list[list[str]]) -> dict[str, Tensor]:
-        attention = own(matches.similarity).softmax(dim=-1)  # (B, K, T, N)
+        attention = self._attend(matches.regions, matches.queries).softmax(dim=-1)  # (B, K, T, N)
         pooled = torch.einsum('bktn,btnc->bktc', attention, features)[matches.mask]
         logits = self.classifier(pooled).mT  # (nouns, classes, T)
         classes = self.words.rows([noun for sentence in nouns for noun in sentence])
