@@ -12,7 +12,8 @@ model = dict(
 default_hooks = dict(insight=dict(samples=0))  # it looks at adaptation
 model_wrapper_cfg = dict(find_unused_parameters=False)
 optim_wrapper = dict(
-    optimizer=dict(type='Adam', lr=1e-3, weight_decay=1e-5), clip_grad=dict(max_norm=100)
+    optimizer=dict(type='Adam', lr=1e-3, weight_decay=1e-5, fused=True),
+    clip_grad=dict(max_norm=100),
 )
 train_cfg = dict(
     type='WeakLoop',

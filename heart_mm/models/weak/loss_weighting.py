@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from heart_mm.models.layers.dropout import Dropout
 from heart_mm.models.layers.positions import sine_code
 from heart_mm.models.weak.base import ObjectGrounder, shared_nouns
 from heart_mm.models.weak.losses import Matches, hinges, own
@@ -56,7 +57,7 @@ class LossWeightingGrounder(ObjectGrounder):
         self.width = width = self.words.channels
         self.loss_weighting, self.margin, self.ranking_share = loss_weighting, margin, ranking_share
         self.region_layers = nn.Sequential(
-            nn.Linear(self.channels, width), nn.Dropout(dropout), nn.ReLU()
+            nn.Linear(self.channels, width), Dropout(dropout), nn.ReLU()
         )
         self.interaction = ObjectInteraction(width, dropout) if object_interaction else None
 

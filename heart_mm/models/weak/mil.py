@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from heart_mm.errors import InputError
+from heart_mm.models.layers.dropout import Dropout
 from heart_mm.models.weak.base import ObjectGrounder
 from heart_mm.models.weak.losses import Matches
 from heart_mm.registry import MODELS
@@ -31,12 +32,12 @@ class MILGrounder(ObjectGrounder):
         if not self.losses:
             raise InputError('MILGrounder has nothing to learn from. Keep one of model.losses.')
         self.region_layers = nn.Sequential(
-            nn.Linear(self.channels, width), nn.Dropout(dropout), nn.Tanh()
+            nn.Linear(self.channels, width), Dropout(dropout), nn.Tanh()
         )
         self.word_layers = nn.Sequential(
             nn.Linear(self.words.channels, width),
             nn.BatchNorm1d(width),
-            nn.Dropout(dropout),
+            Dropout(dropout),
             nn.Tanh(),
         )
 
