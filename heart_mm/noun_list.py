@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike, read_lines
 from heart_mm.language import base_words
 
 MAX_NOUN = 100  # characters
-HEADERS = {'noun', 'class', 'word', 'name', 'label'}
+HEADERS = {'id', 'index', 'class', 'word', 'name', 'label', 'synonym', 'singular', 'plural'}
+HEADER_LINES = 10
+NUMBER = re.compile(r'\d[\d.e+]*')
 
 
 class NounList:
@@ -67,14 +70,22 @@ def _given(classes: Sequence[str | Sequence[str]]) -> list[tuple[str, list[str]]
 
 
 def _read(path: PathLike) -> list[tuple[str, list[str]]]:
-    """Where lines are numbered, as in YouCook2's file, those above the first number are titles."""
+    """Without any titles and header, and without the lines' numbers, as in YouCook2's file."""
     cells = (_tidy(re.split(r'[,;\t|]', line)) for line in read_lines(path))
     rows = [(f'{path}:{number}', row) for number, row in enumerate(cells, start=1) if row]
-    numbered = [at for at, (_, row) in enumerate(rows) if row[0].isdigit()]
-    headers = [at + 1 for at, (_, row) in enumerate(rows[:3]) if _is_header(row[0])]
-    rows = rows[(numbered or headers or [0])[0] :]
-    return [(origin, row[row[0].isdigit() :]) for origin, row in rows if row[row[0].isdigit() :]]
+    headers = [at for at, (_, row) in enumerate(rows[:HEADER_LINES]) if _is_header(row)]
+    rows = rows[headers[0] + 1 :] if headers else rows
+    if any(NUMBER.fullmatch(row[0]) for _, row in rows):
+        rows = list(dropwhile(lambda line: len(line[1]) == 1, rows))
+        if odd := [origin for origin, row in rows if len(row) > 1 and not NUMBER.fullmatch(row[0])]:
+            raise InputError(f'{odd[0]}: starts with no number, as other lines do. Give it one.')
+        rows = [(origin, [x for x in row if not NUMBER.fullmatch(x)]) for origin, row in rows]
+    if len(rows) == 1 and len(rows[0][1]) > 1:
+        raise InputError(f'{rows[0][0]}: these would be one class. Put each on its own line.')
+    return [(origin, row) for origin, row in rows if row]
 
 
-def _is_header(cell: str) -> bool:
-    return ' '.join(base_words(cell)) in HEADERS
+def _is_header(row: list[str]) -> bool:
+    """Alone, "label" or "name" may well be a thing in the videos."""
+    words = {' '.join(base_words(cell)) for cell in row}
+    return 'noun' in words or len(words & HEADERS) > 1

@@ -37,6 +37,23 @@ def test_the_walk_through_runs_at_small_size(tmp_path, tiny_detector):
     assert ranked[0] >= ranked[1]
 
 
+def test_the_way_from_no_boxes_to_a_tube_model_runs_at_small_size(tmp_path, tiny_detector):
+    page = (REPO / 'docs/weak-grounding.md').read_text()
+    for name in ('clip', 'other'):
+        numbered_video(tmp_path / f'{name}.mp4', 9)
+    for name in ('train', 'new'):
+        (tmp_path / f'{name}.csv').write_text('video,query\nclip.mp4,a pan\nother.mp4,two dogs')
+    small = {'model.grounder.name': tiny_detector}
+    steps = dict.fromkeys(['train_cfg.source.steps', 'train_cfg.adaptation.steps'], 1)
+    options = {'train': ['train_cfg.training.steps=2'], 'adapt': as_arguments(small | steps)}
+    lines = re.findall(r'```bash\n(.*?)```', page, re.DOTALL)[1].splitlines()
+    for _, command, *arguments in map(shlex.split, lines):
+        run(HEART_MM, command, *arguments, *options.get(command, ()), cwd=tmp_path)
+    labels = map(json.loads, (tmp_path / 'labels.jsonl').read_text().splitlines())
+    assert [line['noun'] for line in labels if line['boxes']] == ['pan', 'dog']
+    assert all((tmp_path / x).exists() for x in ('shown.mp4', 'run/adapted.safetensors'))
+
+
 def test_a_wheel_holds_the_configs_the_tools_the_index_and_the_page(tmp_path):
     source = shutil.copytree(
         REPO, tmp_path / 'source', ignore=shutil.ignore_patterns('.*', 'work_dirs', 'data', 'build')

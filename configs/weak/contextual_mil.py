@@ -27,3 +27,4 @@ test_dataloader = dict(
     dataset=dict(type='ObjectDataset', ann_file='test.jsonl', pipeline=test_pipeline)
 )
 val_cfg = val_dataloader = val_evaluator = None
+default_hooks = dict(logger=dict(interval=10))  # the first epoch also extracts the regions

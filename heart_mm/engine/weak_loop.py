@@ -1,5 +1,6 @@
 from typing import Any
 
+from mmengine.config import Config
 from mmengine.dist import all_reduce
 from mmengine.hooks import Hook
 from mmengine.logging import print_log
@@ -46,6 +47,7 @@ class WeakLoop(StepLoop):
                 'A clip is compared with the others of its batch. '
                 'Set train_dataloader.batch_size to 2 or more.'
             )
+        _require_one_proposer(runner.cfg, dataloader)
         super().__init__(
             runner, dataloader, step_size, val_interval, False, max_skipped, max_unreadable
         )
@@ -82,6 +84,21 @@ class WeakLoop(StepLoop):
             'current',
         )
         return pair
+
+
+def _require_one_proposer(cfg: Config, dataloader: dict[str, Any]) -> None:
+    """A checkpoint answers with the test pipeline, where other features would mean nothing."""
+    datasets = [
+        cfg[name].dataset for name in ('val_dataloader', 'test_dataloader') if cfg.get(name)
+    ]
+    datasets.append(dataloader['dataset'].get(TARGET) or {})
+    steps = (step for dataset in datasets for step in dataset.get('pipeline', ()))
+    proposers = [step['proposer'] for step in steps if 'proposer' in step]
+    if len({(x['type'], x.get('name')) for x in proposers}) > 1:
+        raise InputError(
+            'Training and testing have different proposers. Give every pipeline, as in '
+            'test_dataloader.dataset.pipeline.2.proposer, the same type and name.'
+        )
 
 
 class SharedStatisticsHook(Hook):

@@ -82,6 +82,14 @@ def test_a_dump_and_an_exported_model_score_as_the_checkpoint_does(
     assert scores[key] > 25
 
 
+def test_another_dataset_is_tested_through_its_tube_file(trained, truth, tmp_path):
+    cfg = load_config(
+        'weak/contextual_mil', {'test_dataloader.dataset.ann_file': str(truth)}, tmp_path
+    )
+    own = runs.test(load_config(TINY, BRIEF, tmp_path), trained / 'last.pth')
+    assert runs.test(cfg, trained / 'model.safetensors') == own
+
+
 def test_the_command_prints_the_table_and_draws_the_samples(trained, tmp_path):
     options = as_arguments({'test_dataloader.dataset.videos': 2})
     arguments = '--work-dir', tmp_path, '--protocol', 'shi', '--show-dir', tmp_path / 'shown'
@@ -196,6 +204,16 @@ def test_no_box_span_or_line_for_each_object_reaches_training(truth, tmp_path):
     assert not changed(first, second)
 
 
+@pytest.mark.parametrize('method', ['contextual_mil', 'loss_weighting', 'groundr'])
+def test_bfloat16_gives_about_the_same_first_loss(tmp_path, method):
+    for precision in ('float32', 'bfloat16'):
+        options = {'model.precision': precision, 'train_cfg.training.steps': 1}
+        runs.train(short_config(tmp_path / precision, options, f'weak/{method}_tiny'))
+    exact, rough = (logged_scalars(tmp_path / x)[0]['loss'] for x in ('float32', 'bfloat16'))
+    assert rough == pytest.approx(exact, rel=0.05)
+    assert rough != exact
+
+
 @pytest.mark.parametrize('name', [TINY, 'weak/loss_weighting_tiny'])
 def test_a_run_that_is_stopped_and_resumed_ends_the_same(tmp_path, name):
     whole = snapshot(runs.train(short_config(tmp_path / 'whole', name=name)).model)
@@ -229,6 +247,7 @@ def test_an_unreadable_video_is_skipped_and_named(truth, tmp_path):
         ({'model.nouns': {'_delete_': True, 'type': 'TaggedNouns'}}, 'needs a list of nouns'),
         ({'model.channels': 99}, '256 channels and the model takes 99'),
         ({'model.losses.rank': None, 'model.losses.cluster': None}, 'nothing to learn'),
+        ({'test_dataloader.dataset.pipeline.2.proposer.type': 'DetectorProposals'}, 'different'),
         ({'train_cfg.training.steps': 0}, 'no steps'),
     ],
 )

@@ -59,6 +59,8 @@ def test_youcook2s_spellings_are_67_classes_with_or_without_its_table(youcook2):
         'pan,wok\nolive oil\n',
         '\ufeffPAN ; Wok\r\n\r\n;\r\n"Olive  oil"\r\n',
         'My kitchen\nnoun\tsynonym\npan\twok\nolive oil\npan',
+        'synonym,noun\n0.0,pan,wok\n1.0,olive oil',
+        'Kitchen\n0,pan,wok\n,olive oil',
         'Kitchen classes\nindex,name\n0,pan,,wok\n1,olive oil,,',
     ],
 )
@@ -71,6 +73,8 @@ def test_a_list_as_people_save_it(tmp_path, text):
     ('text', 'message'),
     [
         ('pan,wok\npot,woks', 'nouns.csv:2: "woks" also stands for "pan"'),
+        ('pan, egg, oil', 'nouns.csv:1: these would be one class'),
+        ('n/a,pan\n1,egg', 'nouns.csv:1: starts with no number'),
         ('\n\n', 'nouns.csv: no nouns'),
         ('pan\n' + 'x' * 200, 'nouns.csv:2: .* is not a noun'),
     ],
@@ -79,6 +83,11 @@ def test_a_wrong_list_is_named(tmp_path, text, message):
     (tmp_path / 'nouns.csv').write_text(text)
     with pytest.raises(InputError, match=message):
         NounList(tmp_path / 'nouns.csv')
+
+
+def test_a_thing_is_not_taken_for_a_header(tmp_path):
+    (tmp_path / 'nouns.txt').write_text('bottle\nlabel\ncap')
+    assert NounList(tmp_path / 'nouns.txt').vocabulary == ['bottle', 'label', 'cap']
 
 
 def glove(tmp_path, text=GLOVE, **options):

@@ -1,7 +1,7 @@
 """Which words of a sentence are its queries."""
 
 from heart_mm.language import base_words, tagged_nouns
-from heart_mm.noun_list import NounList
+from heart_mm.noun_list import MAX_NOUN, NounList
 from heart_mm.registry import MODELS
 
 
@@ -17,7 +17,7 @@ class TaggedNouns:
     vocabulary = None
 
     def name_of(self, noun: str) -> str | None:
-        return ' '.join(base_words(noun)) or None
+        return (' '.join(base_words(noun)) or None) if len(noun) <= MAX_NOUN else None
 
     def find(self, sentence: str) -> list[str]:
-        return list(tagged_nouns(sentence))
+        return [name for noun in tagged_nouns(sentence) if (name := self.name_of(noun))]
