@@ -3,6 +3,7 @@ _base_ = '../_base_/weak/recipe.py'
 
 model = dict(
     channels=2048,
+    rank_penalty=3,
     losses=dict(rank=dict(fixed_weights=True)),
     nouns=dict(type='TaggedNouns'),
     words=dict(type='TransformerWords', name='sentence-transformers/all-MiniLM-L6-v2'),

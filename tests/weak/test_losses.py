@@ -255,6 +255,13 @@ def test_loss_weighting_equals_a_plain_loop(weighting, interaction):
     assert_same_gradients(model, total(model, inputs, samples), mean(terms))
 
 
+def test_a_rank_penalty_comes_off_the_later_proposals():
+    plain, inputs, samples = model_and_batch('MILGrounder')
+    wary = model_and_batch('MILGrounder', rank_penalty=2)[0]
+    lost = plain(inputs, samples).similarity - wary(inputs, samples).similarity
+    torch.testing.assert_close(lost, torch.tensor([0, math.log(4), math.log(9)]).expand_as(lost))
+
+
 def test_groundr_equals_a_plain_loop():
     model, inputs, samples = model_and_batch('GroundR')
     terms = []

@@ -43,6 +43,8 @@ class ObjectGrounder(BaseModel):
         words: their vectors.
         channels: C, of the proposals' features.
         feature_scale: multiplies those. None scales each region's to unit length.
+        rank_penalty: times the log of a region's rank among the proposals, comes off its
+            similarity. Few sentences then leave the proposer's own first choice standing.
         precision: as for `Grounder`. These models are too small to gain from less than float32.
     """
 
@@ -57,12 +59,14 @@ class ObjectGrounder(BaseModel):
         words: dict[str, Any],
         channels: int,
         feature_scale: float | None = None,
+        rank_penalty: float = 0,
         precision: str = 'float32',
     ) -> None:
         super().__init__(_Untouched())
         self.nouns = MODELS.build(nouns)
         self.words = MODELS.build(words, default_args={'vocabulary': self.nouns.vocabulary})
         self.channels, self.feature_scale, self.precision = channels, feature_scale, precision
+        self.rank_penalty = rank_penalty
         # What a noun usually scores in a clip that does not name it, and at best in one that does.
         self.register_buffer('score_levels', torch.zeros(2))
 
@@ -114,8 +118,10 @@ class ObjectGrounder(BaseModel):
             queries = pad_sequence(list(packed.split(counts)), batch_first=True)
             regions = self.embed_regions(features)
             similarity = self.similarity(regions, queries)
+        ranks = torch.arange(1, features.shape[2] + 1, device=features.device)
+        similarity = similarity.float() - self.rank_penalty * ranks.log()
         mask = length_mask(counts, features.device)
-        return Matches(similarity.float(), regions.float(), queries.float(), mask)
+        return Matches(similarity, regions.float(), queries.float(), mask)
 
     def scaled(self, features: Tensor) -> Tensor:
         if features.shape[-1] != self.channels:
