@@ -1,5 +1,6 @@
 """A closed list of nouns, such as YouCook2's 67 classes."""
 
+import os
 import re
 from collections.abc import Sequence
 from itertools import dropwhile
@@ -22,11 +23,7 @@ class NounList:
     """
 
     def __init__(self, classes: PathLike | Sequence[str | Sequence[str]]) -> None:
-        rows = (
-            _given(classes)
-            if isinstance(classes, Sequence) and not isinstance(classes, str)
-            else _read(classes)
-        )
+        rows = _read(classes) if isinstance(classes, str | os.PathLike) else _given(classes)
         self._names: dict[tuple[str, ...], str] = {}
         spelt: dict[str, list[str]] = {}
         for origin, spellings in rows:

@@ -81,11 +81,8 @@ def rows(records: list[Record], folder: Path) -> Iterator[Row]:
         seconds = timed(extract, own, folder / name)
         yield 'Extraction', f'{len(list(folder.glob(f"{name}/*/*"))):,} sampled frames', seconds
     cache, many = folder / 'all', in_segments(records, MANY)
-    yield (
-        'Training',
-        f'{len(records)} sentences, 30 epochs',
-        timed(train, records, folder / 'run', cache, 30),
-    )
+    seconds = timed(train, records, folder / 'run', cache, 30)
+    yield 'Training', f'{len(records)} sentences, 30 epochs', seconds
     yield 'Training', f'{MANY:,} sentences, 1 epoch', timed(train, many, folder / 'many', cache, 1)
 
     joined = folder / 'joined.mp4'

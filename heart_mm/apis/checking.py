@@ -27,7 +27,7 @@ def check_data(
     problems: list[str] = []
     records: list[Record] = []
     path = Path(name)
-    if path.suffix == '.py' or not (path.suffix or path.is_file()):
+    if is_config := path.suffix == '.py' or not (path.suffix or path.is_file()):
         records += _config_records(name, options or {}, problems)
     else:
         with listing_problems(problems):
@@ -35,7 +35,8 @@ def check_data(
         if not records and not problems:
             problems.append(f'{name}: no records. List videos and sentences in it.')
     distinct = {(record.origin, record.id): record for record in records}.values()
-    problems += check_records((x for x in distinct if x.video.suffix != FEATURES_SUFFIX), jobs)
+    filmed = (x for x in distinct if not (is_config and x.video.suffix == FEATURES_SUFFIX))
+    problems += check_records(filmed, jobs)
     videos = {record.video for record in distinct}
     return Findings(len(distinct), len(videos), list(dict.fromkeys(problems)))
 

@@ -165,7 +165,7 @@ def _protocol_hints(extra: dict[str, Any]) -> dict[str, Any]:
     hints: dict[str, Any] = {}
     dataset = unicodedata.normalize('NFKC', str(given.get('dataset'))).lower()
     for name in (HCSTVG, YOUCOOK2):
-        if ''.join(filter(str.isalnum, dataset)).startswith(name):
+        if ''.join(filter(str.isalpha, dataset)).startswith(name.rstrip('2')):
             hints['dataset'] = name
     if isinstance(noun := given.get(NOUN_KEY), str) and noun.strip():
         hints['noun'] = noun.strip()

@@ -1,6 +1,6 @@
-"""The poster's losses, over all pairs of a batch's clips and sentences at once.
+"""The losses of Shi et al., over all pairs of a batch's clips and sentences at once.
 
-They are means, as in the authors' program, where the poster writes sums.
+They are means, as in the authors' program, where their formulas have sums.
 """
 
 from dataclasses import dataclass

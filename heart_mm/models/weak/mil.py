@@ -1,4 +1,4 @@
-"""The poster's model, which with other losses is also DVSA (Karpathy and Fei-Fei, CVPR 2015)."""
+"""The model of Shi et al., which with other losses is DVSA (Karpathy and Fei-Fei, CVPR 2015)."""
 
 from typing import Any
 
