@@ -3,7 +3,7 @@ _base_ = '../_base_/weak/recipe.py'
 
 model = dict(
     channels=2048,
-    rank_penalty=3,
+    rank_penalty=3,  # or a few sentences would do worse than the detector's first proposal
     losses=dict(rank=dict(fixed_weights=True)),
     nouns=dict(type='TaggedNouns'),
     words=dict(type='TransformerWords', name='sentence-transformers/all-MiniLM-L6-v2'),

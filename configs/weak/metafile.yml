@@ -21,6 +21,11 @@ Models:
 - Name: weak/contextual_mil_tiny
   Config: configs/weak/contextual_mil_tiny.py
   In Collection: Weak grounding
+  Results:
+  - Task: Weakly Supervised Video Object Grounding
+    Dataset: Generated kitchen things (mean of 3 seeds)
+    Metrics:
+      box_macro: 87.3
 - Name: weak/contextual_mil_youcook2
   Config: configs/weak/contextual_mil_youcook2.py
   In Collection: Weak grounding
