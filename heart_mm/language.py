@@ -8,7 +8,8 @@ from typing import Any
 WORD = r'[^\W_]+(?:-[^\W_]+)*'
 TOKEN = re.compile(rf"\b(?:is|are|was|were|do|does|did|has|have)(?=n't)|n't|'s\b|{WORD}|[,;:.?!]")
 LONGEST_WORD = 40  # the tagger takes seconds over a few hundred letters
-NOUN_TAGS, PLURAL_TAGS = ('NN', 'NP'), ('NN2', 'VVZ')  # of the C5 set; "whisks" looks like a verb
+# Tags of the C5 set. Loanwords such as "tofu" are unclassified, and "whisks" looks like a verb.
+NAME, NOUN_TAGS, PLURAL_TAGS = 'NP0', ('NN', 'UNC'), ('NN2', 'VVZ')
 NOT_PLURAL = ('us', 'er')  # it takes "hummus" and "surfer" for plurals
 IRREGULAR = {'leaves': 'leaf'}
 
@@ -47,5 +48,12 @@ def tagged_nouns(sentence: str) -> tuple[str, ...]:
     """In the singular and in the sentence's order, with repeats."""
     tokens = [token[:LONGEST_WORD] for token in TOKEN.findall(_plain(sentence))]
     tags = _tagger().tag_sent(tokens, taglevel=0, casesensitive=False) if tokens else []
-    pairs = zip(tokens, tags, strict=True)
-    return tuple(singular(x) for x, tag in pairs if tag.startswith(NOUN_TAGS) and x[0].isalpha())
+    return tuple(singular(x) for x, tag in zip(tokens, tags, strict=True) if _is_noun(x, tag))
+
+
+def _is_noun(word: str, tag: str) -> bool:
+    if not unicodedata.name(word[0], '').startswith('LATIN'):
+        return False
+    if tag == NAME:  # without capitals, it reads the "add" of "add tofu" as one
+        return not _tagger().analyze(word)[1].startswith('V')
+    return tag.startswith(NOUN_TAGS)

@@ -21,6 +21,9 @@ GLOVE = 'the 0.5 0.5\npan 1 2\nOlive 3 4\noil -1 0\npan 9 9\n. . . 7 7\negg 5 6\
         ('A Dog Runs', 'dog'),
         ('two men put leaves, knives and hummus on 3 plates', 'man leaf knife hummus plate'),
         ('the surfer\u2019s dog isn\u2019t on the board', 'surfer dog board'),
+        ('add kimchi and miso to the tofu', 'kimchi miso tofu'),
+        ('add tofu', 'tofu'),
+        ('\u72d7 \u5728 \u8dd1', ''),
         ('stir it well', ''),
         ('?!', ''),
     ],
@@ -46,6 +49,8 @@ def test_youcook2s_spellings_are_67_classes_with_or_without_its_table(youcook2):
     assert table.classes == rows
     assert [len(set(map(base_words, row))) for row in rows] == [1] * 67
     assert len({base_words(row[0]) for row in rows}) == 67
+    missed = [x for x in table.vocabulary if tagged_nouns(f'add the {x}') != base_words(x)]
+    assert set(missed) <= {'it', 'them', 'that', 'they'}
     assert table.name_of('leaf') == 'leaves'
     files = 'yc2_bb_val_annotations.json', 'youcookii_annotations_trainval.json'
     for record in read_tracks(*(youcook2 / name for name in files), in_features('.')):
