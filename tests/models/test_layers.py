@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from transformers import AutoModel
 from heart_mm.errors import InputError
 from heart_mm.models import FrozenNormResNet, TransformerTextEncoder
 from heart_mm.models.layers.transformer import Attention, LayerShape
+from tests.helpers import run
 
 DISTILROBERTA = 'distilbert/distilroberta-base'
 
@@ -70,3 +72,25 @@ def test_the_text_encoder_has_the_pretrained_weights_and_tokens():
 def test_a_model_that_cannot_be_had_is_named(tmp_path):
     with pytest.raises(InputError, match=r'Cannot load the pretrained model .*local copy'):
         TransformerTextEncoder(str(tmp_path))
+
+
+NARROW_FRAMES = """
+import torch
+from heart_mm.models import FrozenNormResNet, SmallConvNet
+
+torch.manual_seed(0)
+for backbone, width in ((FrozenNormResNet(18), 16), (FrozenNormResNet(18), 4), (SmallConvNet(), 2)):
+    frames = torch.randn(7, 3, 40, width)
+    weights = [x for x in backbone.parameters() if x.requires_grad]
+    exact = torch.autograd.grad(backbone(frames).square().sum(), weights)
+    with torch.autocast('cpu', torch.bfloat16):
+        rounded = torch.autograd.grad(backbone(frames).float().square().sum(), weights)
+    print(*(float((a - b).norm() / a.norm()) for a, b in zip(exact, rounded)))
+"""
+
+
+def test_bfloat16_gradients_of_narrow_frames_hold_no_stray_memory():
+    """The variable makes glibc fill each new allocation with NaN."""
+    errors = run(sys.executable, '-c', NARROW_FRAMES, MALLOC_PERTURB_=256).stdout.split()
+    assert len(errors) > 30
+    assert all(float(error) < 0.3 for error in errors)

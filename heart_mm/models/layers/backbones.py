@@ -114,13 +114,14 @@ def _folded(conv: nn.Conv2d, norm: FrozenBatchNorm2d) -> Conv:
     weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
     # Cast once. Autocast would keep a copy for each part of a clip.
     weight = weight.to(dtype=dtype, memory_format=torch.channels_last)
-    return partial(
-        nn.functional.conv2d,
-        weight=weight,
-        bias=bias.to(dtype),
-        stride=conv.stride,
-        padding=conv.padding,
-    )
+    return partial(_convolve, conv=conv, weight=weight, bias=bias.to(dtype))
+
+
+def _convolve(x: Tensor, conv: nn.Conv2d, weight: Tensor, bias: Tensor | None) -> Tensor:
+    # Across a single column a stride changes nothing, but with one, oneDNN's bfloat16 kernel reads
+    # stray memory into the weight's gradient.
+    stride = conv.stride[0], conv.stride[1] if x.shape[3] > 1 else 1
+    return nn.functional.conv2d(x, weight, bias, stride, conv.padding)
 
 
 @MODELS.register_module()
@@ -141,8 +142,13 @@ class SmallConvNet(nn.Module):
         self.out_channels = channels[-1] + 2
 
     def forward(self, frames: Tensor) -> Tensor:
-        frames = frames.contiguous(memory_format=torch.channels_last)
-        x = self.layers(frames).permute(0, 2, 3, 1)  # (F, h, w, C)
+        x = frames.contiguous(memory_format=torch.channels_last)
+        for layer in self.layers:
+            if isinstance(layer, nn.Conv2d):
+                x = _convolve(x, layer, layer.weight, layer.bias)
+            else:
+                x = layer(x)
+        x = x.permute(0, 2, 3, 1)  # (F, h, w, C)
         axes = [
             torch.linspace(-8, 8, side, device=x.device, dtype=x.dtype) for side in x.shape[1:3]
         ]
