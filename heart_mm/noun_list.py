@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import dropwhile
 
@@ -58,7 +59,7 @@ class NounList:
 
 def _tidy(spellings: Sequence[str]) -> list[str]:
     cells = (' '.join(str(cell).lower().split()).strip('" ') for cell in spellings)
-    return [cell for cell in cells if cell]
+    return [unicodedata.normalize('NFC', cell) for cell in cells if cell]
 
 
 def _given(classes: Sequence[str | Sequence[str]]) -> list[tuple[str, list[str]]]:

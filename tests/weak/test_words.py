@@ -90,6 +90,10 @@ def test_a_wrong_list_is_named(tmp_path, text, message):
         NounList(tmp_path / 'nouns.csv')
 
 
+def test_an_accent_may_be_a_character_of_its_own():
+    assert NounList(['cre\u0300me']).find('add cr\u00e8me') == ['cr\u00e8me']
+
+
 def test_a_thing_is_not_taken_for_a_header(tmp_path):
     (tmp_path / 'nouns.txt').write_text('bottle\nlabel\ncap')
     assert NounList(tmp_path / 'nouns.txt').vocabulary == ['bottle', 'label', 'cap']
