@@ -21,5 +21,4 @@ setup(
     packages=find_packages(include=['heart_mm*']),
     package_data={'': ['*.html']},
     cmdclass={'build_py': BuildWithConfigs},
-    install_requires=Path('requirements.txt').read_text().splitlines(),
 )

@@ -3,4 +3,4 @@
 Importing this package does not import torch. Configs import `heart_mm.registry`.
 """
 
-__version__ = '0.5.0'
+__version__ = '0.6.0'

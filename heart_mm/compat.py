@@ -1,19 +1,35 @@
-"""What MMEngine 0.10 needs in order to run on a bare server and on today's torch."""
+"""What MMEngine 0.10 needs on a bare server, today's Python and today's torch.
 
+`heart_mm.registry` applies it, so it holds in any process that reads a config or loads a dataset.
+"""
+
+import multiprocessing
 import pickle
+from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-import torch
-from mmengine.logging import HistoryBuffer
+lazy import numpy as np
+lazy import torch
+lazy from mmengine.logging import HistoryBuffer
+lazy from mmengine.model import utils as model_utils
+lazy from mmengine.optim.optimizer import default_constructor
 
 from heart_mm.errors import InputError
+
+
+def apply() -> None:
+    require_opencv()
+    _allow_runner_checkpoints()
+    # MMEngine's own check calls `pkgutil.find_loader`, which Python 3.14 removed.
+    model_utils.mmcv_full_available = default_constructor.mmcv_full_available = _has_mmcv_ops
+    # The runner sets how a loader's workers start, and has no setting for what they start from.
+    multiprocessing.set_forkserver_preload(['heart_mm.fork_server'])
 
 
 def require_opencv() -> None:
     """MMEngine's runner imports OpenCV, whose default build links display libraries."""
     try:
-        import cv2  # noqa: F401
+        import cv2  # noqa: F401, PLC0415
     except ImportError as error:
         raise InputError(
             f'OpenCV does not load ({error}). On a machine without display libraries, '
@@ -23,13 +39,17 @@ def require_opencv() -> None:
         ) from None
 
 
+def _has_mmcv_ops() -> bool:
+    return bool(find_spec('mmcv') and find_spec('mmcv._ext'))
+
+
 def _history_statistic(owner: Any, name: str) -> Any:
     if owner is not HistoryBuffer or name not in ('min', 'max', 'mean', 'current'):
         raise pickle.UnpicklingError(f'a checkpoint may not read the attribute {name!r}')
     return getattr(owner, name)
 
 
-def allow_runner_checkpoints() -> None:
+def _allow_runner_checkpoints() -> None:
     """Let `torch.load` read the runner's log history while it still refuses to run code."""
     torch.serialization.add_safe_globals(
         [

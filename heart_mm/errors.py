@@ -13,6 +13,10 @@ class VideoError(InputError):
     """A video cannot give the frames that were asked for."""
 
 
+class DamagedFile(InputError):
+    """A file is cut off, or not of its kind at all. Another copy of it may be whole."""
+
+
 class Terminated(Exception):
     """Training has saved a checkpoint and stopped, as SIGTERM asked."""
 

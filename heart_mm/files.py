@@ -99,7 +99,7 @@ def replacing(path: PathLike, durable: bool = False) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         if durable:
-            with partial.open('rb') as file:
+            with partial.open('r+b') as file:  # Windows syncs only what is open to write
                 os.fsync(file)
         partial.replace(path)
     except OSError as error:

@@ -5,6 +5,8 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
+lazy from HanTa.HanoverTagger import HanoverTagger
+
 WORD = r'[^\W_]+(?:-[^\W_]+)*'
 TOKEN = re.compile(rf"\b(?:is|are|was|were|do|does|did|has|have)(?=n't)|n't|'s\b|{WORD}|[,;:.?!]")
 LONGEST_WORD = 40  # the tagger takes seconds over a few hundred letters
@@ -16,7 +18,6 @@ IRREGULAR = {'leaves': 'leaf'}
 
 @cache
 def _tagger() -> Any:
-    from HanTa.HanoverTagger import HanoverTagger
 
     return HanoverTagger('morphmodel_en.pgz')
 

@@ -4,8 +4,9 @@ They are children of MMEngine's roots, not of MMAction2's, whose `models` packag
 beside current transformers. MMAction2's parts are reached by prefix: `mmaction.DecordInit`.
 """
 
+from annotationlib import Format
 from collections.abc import Callable
-from inspect import signature
+from inspect import Signature, signature
 from typing import Any
 
 from mmengine import registry as roots
@@ -14,8 +15,12 @@ from mmengine.registry import Registry
 from heart_mm import compat
 from heart_mm.errors import InputError
 
-compat.require_opencv()
-compat.allow_runner_checkpoints()
+compat.apply()
+
+
+def signature_of(part: Callable[..., Any]) -> Signature:
+    """Its annotations stay unevaluated: they may name lazy imports, or ones for typing alone."""
+    return signature(part, annotation_format=Format.STRING)
 
 
 def _checked(build: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,7 +34,7 @@ def _checked(build: Callable[..., Any]) -> Callable[..., Any]:
                 raise InputError(f'The config names an unknown {registry.name}, {name!r}.')
             try:
                 settings = {**(default_args or {}), **cfg}
-                signature(part).bind(**{k: v for k, v in settings.items() if k != 'type'})
+                signature_of(part).bind(**{k: v for k, v in settings.items() if k != 'type'})
             except TypeError as error:
                 raise InputError(f'The config of {name} is wrong: {error}.') from None
         return build(cfg, registry=registry, default_args=default_args)

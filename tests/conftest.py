@@ -4,28 +4,33 @@ import pytest
 
 from tests.helpers import tiny_detector_in
 
-SHARED = Path(__file__).parents[2] / 'shared' / 'data'
+SHARED = Path(__file__).parents[2] / 'shared'
 
 
 def shared(name):
     if not (SHARED / name).is_dir():
-        pytest.skip(f'needs the real samples in ../shared/data/{name}, which are not ours to ship')
+        pytest.skip(f'needs the files in ../shared/{name}, which the project does not ship')
     return SHARED / name
 
 
 @pytest.fixture(scope='session')
 def annotations():
-    return shared('annotations')
+    return shared('data/annotations')
 
 
 @pytest.fixture(scope='session')
 def clips():
-    return shared('clips')
+    return shared('data/clips')
 
 
 @pytest.fixture(scope='session')
 def youcook2():
-    return shared('youcook2')
+    return shared('data/youcook2')
+
+
+@pytest.fixture(scope='session')
+def released():
+    return shared('released/0.5.0')
 
 
 @pytest.fixture(scope='session')

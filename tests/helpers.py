@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from mmengine.hooks import Hook
 from mmengine.structures import InstanceData
@@ -24,6 +26,8 @@ REPO = Path(__file__).parents[1]
 EXAMPLE = REPO / 'examples/own_model'
 DETECTOR = 'google/owlvit-base-patch32'
 HEART_MM = Path(sys.executable).with_name('heart-mm')
+MMACTION = find_spec('mmaction')
+needs_mmaction = pytest.mark.skipif(not MMACTION, reason='MMAction2 installs on x86-64 alone')
 
 SHORT_RUN = {
     'train_dataloader.batch_size': 2,

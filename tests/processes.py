@@ -7,9 +7,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+from heart_mm.cli.main import main
+
 FORKS = multiprocessing.get_context('forkserver')
 FORKS.set_forkserver_preload(
-    ['heart_mm.apis.adapt', 'heart_mm.apis.inferencer', 'transformers.modeling_utils']
+    [
+        'heart_mm.fork_server',
+        'heart_mm.apis.adapt',
+        'heart_mm.apis.inferencer',
+        'transformers.modeling_utils',
+    ]
 )
 
 
@@ -32,8 +39,6 @@ class Command:
 
 
 def _main(arguments, cwd, environment, logs, before):
-    from heart_mm.cli.main import main
-
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)

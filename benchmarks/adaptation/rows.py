@@ -75,7 +75,7 @@ class Run(NamedTuple):
         return f'{self.row}{shift}-{self.seed}'
 
     @property
-    def start(self) -> 'Run | None':
+    def start(self) -> Run | None:
         row = ROWS[self.row].start
         return None if row is None else Run(row, self.seed, ROWS[row].shifts)
 

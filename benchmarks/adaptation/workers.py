@@ -11,6 +11,8 @@ from typing import Any
 
 from benchmarks.adaptation.rows import Run
 from heart_mm.datasets import shapes
+lazy from benchmarks.adaptation.runs import configure, perform
+lazy from heart_mm.datasets.domain_pair import DomainPair
 
 
 def start_workers(jobs: int, gpu_jobs: int) -> ProcessPoolExecutor:
@@ -36,7 +38,7 @@ def perform_all(
 
 
 def _take_place(places: Any) -> None:
-    """One thread for each worker. torch reads these as it loads, so it is imported later."""
+    """One thread for each worker. torch reads these as it loads, so its imports are lazy."""
     os.environ['OMP_NUM_THREADS'] = '1'
     if not places.get():
         os.environ['CUDA_VISIBLE_DEVICES'] = ''
@@ -44,8 +46,6 @@ def _take_place(places: Any) -> None:
 
 def _splits(run: Run, work_dir: Path, options: dict[str, Any]) -> set[tuple[Any, ...]]:
     """The generated data that a run reads, to be made once before the runs that share it."""
-    from benchmarks.adaptation.runs import configure
-    from heart_mm.datasets.domain_pair import DomainPair
 
     with redirect_stdout(io.StringIO()):
         cfg = configure(run, work_dir, options)
@@ -55,6 +55,5 @@ def _splits(run: Run, work_dir: Path, options: dict[str, Any]) -> set[tuple[Any,
 
 
 def _perform(run: Run, work_dir: Path, options: dict[str, Any]) -> None:
-    from benchmarks.adaptation.runs import perform
 
     perform(run, work_dir, options)

@@ -63,7 +63,7 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
         options |= {
             'train_cfg.step_size': 8 if has_gpu else batch_size,
             'train_dataloader.batch_size': batch_size,
-            'train_dataloader.num_workers': len(os.sched_getaffinity(0)) - 1,
+            'train_dataloader.num_workers': (os.process_cpu_count() or 1) - 1,
         }
         return part('training', 8, stage=stage, steps=22 if has_gpu else 2, **options)
 

@@ -17,6 +17,8 @@ from benchmarks.adaptation.workers import start_workers
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.errors import InputError
 from heart_mm.files import claim, read_json, write_json
+lazy from heart_mm.apis.configs import load_config
+lazy from heart_mm.apis.runs import NO_VALIDATION, test, train
 
 METHODS = {
     'groundr': 'GroundR',
@@ -34,8 +36,6 @@ COLUMNS = 'box_macro', 'box_micro', 'm_tIoU', 'm_vIoU'
 
 def perform(method: str, seed: int, work_dir: Path, options: dict[str, Any]) -> dict[str, float]:
     """One run's scores on the test split. torch loads here, once the worker has its one thread."""
-    from heart_mm.apis.configs import load_config
-    from heart_mm.apis.runs import NO_VALIDATION, test, train
 
     folder = work_dir / f'{method}-{seed}'
     if not (result := folder / 'scores.json').exists():

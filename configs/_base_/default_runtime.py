@@ -12,13 +12,16 @@ log_processor = dict(
     by_epoch=False, window_size=50, mean_pattern=r'^(loss|time|data_time|grad_norm|afa_|pseudo_)'
 )
 env_cfg = dict(
-    mp_cfg=dict(mp_start_method='fork', opencv_num_threads=0), dist_cfg=dict(backend='nccl')
+    # Validation starts its workers beside the training loader's threads, where a fork can deadlock.
+    mp_cfg=dict(mp_start_method='forkserver', opencv_num_threads=0),
+    # Seconds that a process waits for one that still downloads, checks or saves.
+    dist_cfg=dict(backend='nccl', timeout=7200),
 )
 auto_scale_lr = dict(enable=False, base_batch_size=8)
 model_wrapper_cfg = dict(
     type='heart_mm.AnyDeviceDataParallel',
     find_unused_parameters=True,  # the discriminators rest in the source stage
-    broadcast_buffers=False,
+    forward_sync_buffers=False,
 )
 
 val_cfg = dict()

@@ -11,6 +11,9 @@ from heart_mm.datasets.formats.youcook2 import FEATURES_SUFFIX
 from heart_mm.errors import listing_problems
 from heart_mm.files import PathLike
 from heart_mm.structures import Record
+lazy from heart_mm.apis.configs import dataset_configs, load_config
+lazy from heart_mm.datasets.formats.youcook2_features import read_features
+lazy from heart_mm.registry import DATASETS
 
 LOADERS = 'train_dataloader', 'val_dataloader', 'test_dataloader'
 
@@ -44,10 +47,6 @@ def check_data(
 def _config_records(
     name: PathLike, options: Mapping[str, Any], problems: list[str]
 ) -> Iterator[Record]:
-    # These import torch, which a tube file does not need.
-    from heart_mm.apis.configs import dataset_configs, load_config
-    from heart_mm.datasets.formats.youcook2_features import read_features
-    from heart_mm.registry import DATASETS
 
     for part in dataset_configs(load_config(name, options), LOADERS):
         records: list[Record] = []

@@ -168,7 +168,7 @@ class TubeInferencer(BaseInferencer):
             if not keep_going:
                 raise
             return refused + [Answer(i, x, f'{x.origin}: {error}') for i, x in asked.items()]
-        return refused + list(map(Answer, asked, found))
+        return refused + list(map(Answer, asked, found, strict=True))
 
     @property
     def follows_nouns(self) -> bool:

@@ -13,6 +13,8 @@ from heart_mm.structures import Record
 from heart_mm.visualization.report.cases import describe_predictions
 from heart_mm.visualization.report.page import write_page
 from heart_mm.visualization.report.training import describe_run, log_files
+lazy from heart_mm.apis.batches import ground_into
+lazy from heart_mm.apis.inferencer import TubeInferencer
 
 REPORT = 'report.html'
 UNLABELLED_CASES = 12  # sentences of the target that are grounded if nothing else is given
@@ -81,8 +83,6 @@ def _answer(folder: Path, truth: PathLike | None, scratch: Path) -> dict[str, Pa
         models, records = dict([*models.items()][-1:]), _some_of_the_target(folder)
     if not records:
         return {}
-    from heart_mm.apis.batches import ground_into  # torch, which nothing else here needs
-    from heart_mm.apis.inferencer import TubeInferencer
 
     for name, model in models.items():
         ground_into(scratch / f'{name}.jsonl', TubeInferencer(weights=model), records)

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+lazy from multiprocessing import forkserver
 
 from mmengine.config import Config
 from mmengine.model import is_model_wrapper
@@ -15,13 +16,14 @@ from transformers.initialization import no_init_weights
 from heart_mm.apis.configs import dataset_configs
 from heart_mm.apis.stored_models import adopt, read_model
 from heart_mm.datasets.formats.tube_file import check_tube_file_name
-from heart_mm.engine.checkpoints import LAST, WEB, read_checkpoint, require_no_earlier_run
+from heart_mm.engine.checkpoints import LAST, read_checkpoint, require_no_earlier_run
 from heart_mm.engine.distributed import join_without_gpus
 from heart_mm.errors import InputError
 from heart_mm.evaluation.protocols import OBJECT_PROTOCOLS
 from heart_mm.evaluation.scores import table_rows
 from heart_mm.files import PathLike, require_other_file
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
+from heart_mm.models.download import WEB
 from heart_mm.models.model_file import is_model_file
 from heart_mm.models.weights import require_fit
 from heart_mm.registry import DATASETS
@@ -105,7 +107,12 @@ def test(
 
 
 def build_runner(cfg: Config) -> Runner:
-    join_without_gpus(cfg.get('launcher', 'none'))
+    timeout = cfg.get('env_cfg', {}).get('dist_cfg', {}).get('timeout')
+    join_without_gpus(cfg.get('launcher', 'none'), timeout)
+    loaders = (cfg.get(f'{name}_dataloader') or {} for name in ('train', 'val', 'test'))
+    start = cfg.get('env_cfg', {}).get('mp_cfg', {}).get('mp_start_method')
+    if start == 'forkserver' and any(loader.get('num_workers') for loader in loaders):
+        forkserver.ensure_running()  # it imports while the model is built
     # Runners of one name, made within one second, would share their logs.
     name = cfg.get('experiment_name') or Path(cfg.filename or 'run').stem
     cfg.experiment_name = f'{name}-{next(_run_numbers)}'

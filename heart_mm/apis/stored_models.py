@@ -4,7 +4,6 @@ import ast
 import copy
 import re
 from collections.abc import Iterator, Mapping
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from heart_mm.files import PathLike, require_other_file
 from heart_mm.models.layers.hub import HubFiles
 from heart_mm.models.model_file import ModelFile, is_model_file
 from heart_mm.models.weak import ObjectGrounder
-from heart_mm.registry import MODELS, TRANSFORMS
+from heart_mm.registry import MODELS, TRANSFORMS, signature_of
 
 MODEL_KEY, PIPELINE_KEY = 'model.grounder', 'test_dataloader.dataset.pipeline'
 OWN_DECODER = {'mmaction.DecordInit': 'OpenVideo', 'mmaction.DecordDecode': 'DecodeFrames'}
@@ -47,7 +46,7 @@ def read_model(path: PathLike) -> ModelFile:
             {'type': OWN_DECODER[step['type']]} if step['type'] in OWN_DECODER else step
             for step in loader['dataset']['pipeline']
         ]
-    except (KeyError, TypeError, AttributeError, ValueError, SyntaxError):
+    except KeyError, TypeError, AttributeError, ValueError, SyntaxError:
         raise InputError(
             f'{path}: does not record its model and test pipeline as plain data. '
             'Use a checkpoint of a config that has a test_dataloader.'
@@ -65,7 +64,7 @@ def with_hub_files(stored: ModelFile) -> ModelFile:
     whole = ModelFile(stored.weights, copy.deepcopy(stored.model), copy.deepcopy(stored.pipeline))
     for part in _parts([whole.model, whole.pipeline]):
         kind = MODELS.module_dict.get(part['type'])
-        if kind and 'stored' in (parameters := signature(kind).parameters):
+        if kind and 'stored' in (parameters := signature_of(kind).parameters):
             name = part.get('name', parameters['name'].default)
             public_name = Path(name).name if Path(name).is_dir() else name  # no private paths
             if hasattr(kind, 'to_store'):  # in the pipeline, so its weights are not the model's

@@ -9,6 +9,7 @@ from pathlib import Path
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.evaluation.health import format_health
 from heart_mm.files import read_json
+lazy from heart_mm.apis.adapt import ADAPTED_MODEL, SOURCE_MODEL, SUMMARY, adapt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from heart_mm.apis.adapt import ADAPTED_MODEL, SOURCE_MODEL, SUMMARY, adapt
 
     with redirect_stdout(io.StringIO()):  # MMEngine's log, which the work folder also keeps
         report = adapt(

@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.errors import InputError
+lazy from heart_mm.apis.checking import check_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from heart_mm.apis.checking import check_data
 
     with redirect_stdout(sys.stderr):  # MMEngine logs to standard output
         records, videos, problems = check_data(args.data, args.cfg_options, args.jobs)

@@ -2,6 +2,8 @@
 
 import argparse
 
+lazy from heart_mm.apis.converting import convert
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -16,7 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from heart_mm.apis.converting import convert
 
     for path in convert(args.source, args.out, args.sentences, args.overwrite, args.videos):
         print(f'Wrote {path}')

@@ -7,6 +7,8 @@ from contextlib import redirect_stdout
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.evaluation.health import format_health
 from heart_mm.evaluation.scores import format_table
+lazy from heart_mm.apis.demo import VIDEO, run_demo
+lazy from heart_mm.apis.report import REPORT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from heart_mm.apis.demo import VIDEO, run_demo
-    from heart_mm.apis.report import REPORT
 
     with redirect_stdout(io.StringIO()):  # MMEngine's log, which each run's folder also keeps
         results = run_demo(args.work_dir, args.seed, args.cfg_options)

@@ -2,6 +2,8 @@
 
 import argparse
 
+lazy from heart_mm.apis.stored_models import export_model
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('checkpoint', help='last.pth or source.pth of a training run')
@@ -9,7 +11,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from heart_mm.apis.stored_models import export_model
 
     export_model(args.checkpoint, args.out)
     print(f'Wrote {args.out}')

@@ -9,6 +9,9 @@ from heart_mm.cli.options import add_cfg_options
 from heart_mm.datasets.formats.tube_file import check_tube_file_name, read_tube_file, with_noun
 from heart_mm.errors import InputError
 from heart_mm.files import require_other_file
+lazy from heart_mm.apis.batches import ground_into, ground_to_stream
+lazy from heart_mm.apis.inferencer import TubeInferencer
+lazy from heart_mm.visualization.render import check_render, render_tubes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from heart_mm.visualization.render import check_render, render_tubes
 
     if bool(args.queries) == bool(args.video) or (args.video and not args.sentences):
         raise InputError('Give either a video and its sentences, or --queries.')
@@ -58,9 +60,6 @@ def run(args: argparse.Namespace) -> None:
         check_render(args.render, records)
 
     with redirect_stdout(sys.stderr):  # MMEngine logs to standard output
-        from heart_mm.apis.batches import ground_into, ground_to_stream
-        from heart_mm.apis.inferencer import TubeInferencer
-
         model = TubeInferencer(
             args.config, args.checkpoint, args.device, args.cfg_options, args.window
         )

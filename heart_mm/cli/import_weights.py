@@ -2,6 +2,8 @@
 
 import argparse
 
+lazy from heart_mm.apis.importing import import_weights
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('file', help='as their code saves it')
@@ -18,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from heart_mm.apis.importing import import_weights
 
     print(import_weights(args.file, args.out, args.resolution, args.stride, args.text_encoder))
     print(f'Wrote {args.out}')

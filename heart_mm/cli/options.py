@@ -2,17 +2,17 @@
 
 import argparse
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from mmengine.config import Config
+lazy from mmengine.config import Config, DictAction
+
+lazy from heart_mm.apis.configs import load_config
 
 
 class ConfigOptions(argparse.Action):
     """MMEngine's `DictAction`, imported on use so that light commands start at once."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
-        from mmengine.config import DictAction
 
         if bare := [value for value in values if '=' not in value]:
             parser.error(f'{option} takes KEY=VALUE, not {bare[0]!r}')
@@ -38,8 +38,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--local_rank', '--local-rank', default='0', help=argparse.SUPPRESS)
 
 
-def config_from(args: argparse.Namespace) -> 'Config':
-    from heart_mm.apis.configs import load_config
+def config_from(args: argparse.Namespace) -> Config:
 
     os.environ.setdefault('LOCAL_RANK', args.local_rank)
     cfg = load_config(args.config, args.cfg_options, args.work_dir)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from heart_mm.errors import InputError
 from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS
+lazy from heart_mm.apis.report import write_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +29,6 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f'{runs[1]}: a page shows one run. Report on each apart.')
     predictions = [path for path in args.inputs if path not in runs]
     with redirect_stdout(sys.stderr):  # MMEngine logs to standard output
-        from heart_mm.apis.report import write_report
-
         page = write_report(
             runs[0] if runs else None, predictions, args.gt, args.out, args.protocol
         )

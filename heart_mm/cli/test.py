@@ -2,9 +2,12 @@
 
 import argparse
 
+lazy from mmengine.dist import is_main_process
+
 from heart_mm.cli.options import add_config_arguments, config_from
 from heart_mm.evaluation.protocols import OBJECT_PROTOCOLS, PROTOCOLS
 from heart_mm.evaluation.scores import format_table
+lazy from heart_mm.apis.runs import test
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     cfg = config_from(args)
-    from mmengine.dist import is_main_process
-
-    from heart_mm.apis.runs import test
 
     if args.show or args.show_dir:
         hook = {'type': 'TubeVisualizationHook', 'enable': True, 'out_dir': args.show_dir}

@@ -3,6 +3,7 @@
 import argparse
 
 from heart_mm.cli.options import add_config_arguments, config_from
+lazy from heart_mm.apis.runs import NO_VALIDATION, train
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     cfg = config_from(args)
-    from heart_mm.apis.runs import NO_VALIDATION, train
 
     if args.source_checkpoint:
         cfg.train_cfg.source_checkpoint = args.source_checkpoint

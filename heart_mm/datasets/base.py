@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from mmengine.dataset import BaseDataset, Compose
-from mmengine.logging import MMLogger
 
 from heart_mm.errors import InputError, VideoError
 from heart_mm.registry import TRANSFORMS
@@ -97,9 +96,7 @@ class RecordDataset(BaseDataset):
         except VideoError as error:
             if not self.test_mode:
                 raise VideoError(f'{records[0].origin}: {error}') from None
-            for record in records:
-                MMLogger.get_current_instance().warning(f'{record.origin} scores 0: {error}')
-            items = [_without_frames(record) for record in records]
+            items = [_without_frames(record, error) for record in records]
         for index, record, item in zip(indices, records, items, strict=True):
             if self.test_mode:
                 item['data_samples'].set_metainfo({'sample_idx': index})
@@ -131,8 +128,9 @@ def pipeline_input(record: Record, tube: Tube | None = None) -> dict[str, Any]:
     }
 
 
-def _without_frames(record: Record) -> Item:
+def _without_frames(record: Record, error: VideoError) -> Item:
     metainfo = {
+        'problem': f'{record.origin} scores 0: {error}',  # a loader's worker cannot log it
         'record': record.unlabelled(),
         'query': record.query,
         'frame_ids': np.empty(0, dtype=int),

@@ -21,7 +21,7 @@ def check_records(records: Iterable[Record], jobs: int | None = None) -> Iterato
     by_video = defaultdict(list)
     for record in records:
         by_video[record.video].append(record)
-    pool = ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0)))  # FFmpeg frees the GIL
+    pool = ThreadPoolExecutor(jobs or os.process_cpu_count())  # FFmpeg frees the GIL
     try:
         measured = tqdm(pool.map(_measure, by_video), 'Decoding', len(by_video), disable=None)
         for measures, own in zip(measured, by_video.values(), strict=True):

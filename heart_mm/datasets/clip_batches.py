@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from itertools import chain
+from itertools import batched
 from typing import Any
 
 from mmengine.dist import get_dist_info
@@ -23,5 +23,5 @@ class ClipBatchSampler:
         return -(-len(self._clips) // self.batch_size)
 
     def __iter__(self) -> Iterator[list[int]]:
-        for first in range(0, len(self._clips), self.batch_size):
-            yield list(chain.from_iterable(self._clips[first : first + self.batch_size]))
+        for clips in batched(self._clips, self.batch_size, strict=False):
+            yield [*clip for clip in clips]

@@ -2,12 +2,10 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from mmengine.logging import MMLogger
 from torch.utils.data import Dataset, Subset
 
 from heart_mm.datasets.base import Item, RecordDataset
@@ -68,22 +66,6 @@ class DomainPair(Dataset):
             for domain, samples in self.samples.items()
         }
 
-    @cached_property
-    def readable_held_out(self) -> Subset:
-        """No other sample may stand in for one of these, since it would have trained."""
-        assert self.held_out is not None
-        readable = []
-        for sample in self.held_out.indices:
-            try:
-                with seeded(0):
-                    self.domains[TARGET][sample]
-                readable.append(sample)
-            except VideoError as error:
-                MMLogger.get_current_instance().warning(
-                    f'Skipped, of the held-out samples: {error}'
-                )
-        return Subset(self.domains[TARGET], readable)
-
     def video_counts(self) -> dict[str, int]:
         return {name: len({r.video for r in part.records()}) for name, part in self.domains.items()}
 
@@ -123,7 +105,7 @@ class DomainPair(Dataset):
         return items
 
     def __getitems__(self, draws: list[Draw]) -> list[Item]:
-        return [item for draw in draws for item in self[draw]]
+        return [*self[draw] for draw in draws]
 
 
 def _whole_videos(dataset: RecordDataset, count: int) -> list[int]:

@@ -87,7 +87,7 @@ class DiskCache:
             if self._make_room():
                 return True
             path.unlink(missing_ok=True)
-        except (InputError, OSError):  # a full disk costs speed, not the run
+        except InputError, OSError:  # a full disk costs speed, not the run
             pass
         return False
 
@@ -110,7 +110,7 @@ def _load(path: Path, wanted: list[int]) -> Jpegs | None:
         with ZipFile(path) as archive:
             jpegs = [archive.read(f'{frame}.jpg') for frame in wanted]
             height, width = json.loads(archive.comment)
-    except (OSError, BadZipFile, KeyError, ValueError):
+    except OSError, BadZipFile, KeyError, ValueError:
         return None
     with suppress(OSError):  # another user's file
         os.utime(path)

@@ -18,7 +18,7 @@ class Glossary:
     """
 
     def __init__(self, source: Iterable[str], target: Iterable[str]) -> None:
-        known = {word for sentence in source for word in _words(sentence)}
+        known = {*_words(sentence) for sentence in source}
         sentences = [_words(sentence) for sentence in target]
         uses = Counter(word for words in sentences for word in set(words))
         meetings = Counter(

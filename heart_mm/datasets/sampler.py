@@ -2,7 +2,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -60,8 +60,7 @@ class StepSampler:
             for step in range(to_skip, phase.steps):
                 for offset in self._offsets:
                     first = step * self.step_size + offset
-                    draws = (self._draws(order, phase.name, d, first) for d in phase.domains)
-                    yield list(chain.from_iterable(draws))
+                    yield [*self._draws(order, phase.name, d, first) for d in phase.domains]
             to_skip = max(0, to_skip - phase.steps)
 
     def _draws(
@@ -83,7 +82,9 @@ class StepSampler:
         """(samples, 2): the group and the sample at each place of one pass."""
         rng = np.random.default_rng(derive_seed(self._seed, phase, domain, epoch))
         groups, size = self.groups[domain], self.batch_size
-        rows = [(group, i) for group in rng.permutation(len(groups)) for i in groups[group]]
+        rows = [
+            (group, i) for group in rng.permutation(len(groups)).tolist() for i in groups[group]
+        ]
         if len(rows) == len(groups):
             return np.array(rows)
 

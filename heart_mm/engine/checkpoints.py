@@ -1,6 +1,5 @@
 """Checkpoint files. Reading one runs no code from it, and writing one is all or nothing."""
 
-import pickle
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,13 @@ from torch import Tensor
 from heart_mm.errors import InputError
 from heart_mm.files import PARTIAL, PathLike, replacing
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
+from heart_mm.models.download import WEB, download
 from heart_mm.models.model_file import FORMAT_KEY, ModelFile, is_model_file
+from heart_mm.models.torch_files import read_torch_file
 from heart_mm.models.weights import Weights
 
 FORMAT = 1
 LAST, SOURCE, CHOSEN = 'last.pth', 'source.pth', 'chosen.pth'
-WEB = 'http://', 'https://'
 
 
 @register_backend('heart_mm_atomic')
@@ -41,16 +41,11 @@ def load_from_local_or_model_file(filename: str, map_location: Any) -> dict[str,
 @CheckpointLoader.register_scheme(WEB, force=True)
 def load_from_web(filename: str, map_location: Any) -> dict[str, Any]:
     """MMEngine's own loader would unpickle anything."""
-    try:
-        return torch.hub.load_state_dict_from_url(filename, None, map_location, weights_only=True)
-    except (RuntimeError, OSError, pickle.UnpicklingError):
-        raise InputError(
-            f'{filename}: cannot be downloaded, or is more than plain weights. Give a local file.'
-        ) from None
+    path = download(filename, cure := 'Give a local file.')
+    return read_checkpoint(path) if is_model_file(path) else read_torch_file(path, cure)
 
 
 def read_checkpoint(path: PathLike) -> dict[str, Any]:
-    """Tensors are mapped, not read, so this is also a quick check of a large file."""
     if not Path(path).is_file():
         raise InputError(f'{path}: no such checkpoint. Check the path.')
     if is_model_file(path):
@@ -59,10 +54,7 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
         f'Give the {LAST} or {SOURCE} of a training run, or an exported model. '
         "The authors' own checkpoints go through `heart-mm import-weights` first."
     )
-    try:
-        checkpoint = torch.load(Path(path), 'cpu', weights_only=True, mmap=True)
-    except (RuntimeError, OSError, pickle.UnpicklingError):
-        raise InputError(f'{path}: damaged, or more than plain weights. {cure}') from None
+    checkpoint = read_torch_file(path, cure)
     if not isinstance(checkpoint, dict) or 'state_dict' not in checkpoint:
         raise InputError(f'{path}: holds no state_dict. {cure}')
     if checkpoint.get('meta', {}).get(FORMAT_KEY, FORMAT) > FORMAT:

@@ -1,7 +1,6 @@
 import copy
 import math
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any, Self
 
 from mmengine.config import Config
@@ -51,7 +50,7 @@ class Stage:
 
     def build_schedulers(self, optim_wrapper: OptimWrapper) -> list[_ParamScheduler]:
         schedulers = []
-        for cfg in chain.from_iterable(map(self._spelt_out, self.param_scheduler)):
+        for cfg in [*self._spelt_out(given) for given in self.param_scheduler]:
             by_epoch = cfg.get('by_epoch', True)
             if by_epoch and not cfg.get('convert_to_iter_based'):
                 raise InputError(

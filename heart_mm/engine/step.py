@@ -1,6 +1,5 @@
 """One optimiser step, which is left out if any process meets a value that is not finite."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,6 +7,7 @@ from mmengine.dist import all_reduce
 from mmengine.runner import Runner
 from torch import Tensor
 
+from heart_mm.engine.step_batches import StepBatches
 from heart_mm.errors import InputError
 from heart_mm.models.memory import TO_TRAIN, explaining_memory
 
@@ -20,13 +20,17 @@ class GuardedSteps:
     def __init__(self, max_skipped: int) -> None:
         self.max_skipped, self._in_a_row = max_skipped, 0
 
-    def take(self, runner: Runner, batches: Sequence[dict[str, Any]]) -> dict[str, Tensor]:
+    def take(self, runner: Runner, batches: StepBatches) -> dict[str, Tensor]:
         """The step's finite values for the log, as means over its batches and the processes."""
         model, wrapper, logs = runner.train_loop.model, runner.optim_wrapper, []
         with explaining_memory(TO_TRAIN):
-            for batch in batches:
+            extras: list[dict[str, Any]] = [{}] * len(batches)
+            if hasattr(model, 'plan_step'):
                 with wrapper.optim_context(runner.model):
-                    losses = runner.model(**model.data_preprocessor(batch, True), mode='loss')
+                    extras = [{'plan': plan} for plan in model.plan_step(batches)]
+            for batch, extra in zip(batches, extras, strict=True):
+                with wrapper.optim_context(runner.model):
+                    losses = runner.model(**batch, **extra, mode='loss')
                 loss, log = model.parse_losses(losses)
                 wrapper.backward(wrapper.scale_loss(loss))
                 logs.append(torch.stack([value.detach().float() for value in log.values()]))

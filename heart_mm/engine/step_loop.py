@@ -15,6 +15,7 @@ from heart_mm.datasets.sampler import Phase, StepSampler, derive_seed
 from heart_mm.engine.checkpoints import remove_partial_files
 from heart_mm.engine.stage import Stage
 from heart_mm.engine.step import GuardedSteps
+from heart_mm.engine.step_batches import StepBatches
 from heart_mm.engine.termination import handling_sigterm, outlive_sigterm
 from heart_mm.engine.unreadable import UnreadableVideos
 from heart_mm.errors import InputError, Terminated
@@ -164,9 +165,11 @@ class StepLoop(BaseLoop):
     def _step(self, batches: Iterator[dict[str, Any]], saves: bool) -> None:
         runner = self.runner
         parts = [next(batches) for _ in range(self.accumulation)]
-        torch.manual_seed(derive_seed(runner.seed, self.stage.name, self.stage_step, runner.rank))
+        places = range(runner.rank, runner.world_size * self.accumulation, runner.world_size)
+        seeds = [derive_seed(runner.seed, self.stage.name, self.stage_step, x) for x in places]
+        torch.manual_seed(seeds[0])
         runner.call_hook('before_train_iter', batch_idx=self._iter, data_batch=parts[-1])
-        outputs = self._steps.take(runner, parts)
+        outputs = self._steps.take(runner, StepBatches(self.model, parts, seeds))
 
         unreadable = self.unreadable.new_in(parts)
         news = torch.tensor([len(unreadable), self._sigterm.is_set()])

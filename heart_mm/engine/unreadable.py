@@ -6,6 +6,8 @@ from mmengine.logging import MMLogger
 
 from heart_mm.errors import InputError
 
+type Problem = tuple[str, str, str]  # a domain, a video and what is wrong with it
+
 
 class UnreadableVideos:
     """Names and counts the videos that training has skipped, over all processes.
@@ -19,7 +21,7 @@ class UnreadableVideos:
         self.totals, self.max_share = totals, max_share
         self.seen: dict[str, dict[str, str]] = {}  # by domain and video, what was wrong
 
-    def new_in(self, batches: Sequence[dict[str, Any]]) -> list[tuple[str, str, str]]:
+    def new_in(self, batches: Sequence[dict[str, Any]]) -> list[Problem]:
         return [
             (sample.domain, video, problem)
             for batch in batches
@@ -28,9 +30,9 @@ class UnreadableVideos:
             if video not in self.seen.get(sample.domain, ())
         ]
 
-    def add(self, own: list[tuple[str, str, str]]) -> None:
+    def add(self, own: list[Problem]) -> None:
         """Every process calls this if any has news."""
-        for domain, video, problem in (entry for part in all_gather_object(own) for entry in part):
+        for domain, video, problem in (*part for part in all_gather_object(own)):
             seen, total = self.seen.setdefault(domain, {}), self.totals[domain]
             if video in seen:
                 continue
@@ -45,4 +47,4 @@ class UnreadableVideos:
             MMLogger.get_current_instance().warning(f'Skipped ({count}): {problem}')
 
     def problems(self) -> list[str]:
-        return [problem for seen in self.seen.values() for problem in seen.values()]
+        return [*seen.values() for seen in self.seen.values()]

@@ -1,11 +1,8 @@
 from typing import Any
 
 from mmengine.config import Config
-from mmengine.dist import all_reduce
-from mmengine.hooks import Hook
 from mmengine.logging import print_log
 from mmengine.runner import Runner
-from torch import nn
 
 from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.datasets.sampler import Phase
@@ -60,7 +57,6 @@ class WeakLoop(StepLoop):
         if isinstance(self.model.nouns, ListedNouns) and 'model' in runner.cfg:
             runner.cfg.model.nouns.classes = self.model.nouns.classes  # checkpoints need no file
         runner.register_hook(LoopStateHook(self), 'HIGHEST')
-        runner.register_hook(SharedStatisticsHook(), 'HIGHEST')
 
     def phases(self) -> list[Phase]:
         return [Phase(self.stage.name, self.stage.length, [TARGET])]
@@ -77,7 +73,7 @@ class WeakLoop(StepLoop):
                 f'{pair.domains[TARGET].ann_file}: has no two sentences with different nouns, '
                 'which is what the model learns from. Add sentences, or check model.nouns.'
             )
-        distinct = {noun for nouns in found.values() for noun in nouns}
+        distinct = {*nouns for nouns in found.values()}
         print_log(
             f'Training on the {len(pair.samples[TARGET]):,} of {len(found):,} sentences that have '
             f'a noun. They have {len(distinct):,} different ones.',
@@ -92,20 +88,10 @@ def _require_one_proposer(cfg: Config, dataloader: dict[str, Any]) -> None:
         cfg[name].dataset for name in ('val_dataloader', 'test_dataloader') if cfg.get(name)
     ]
     datasets.append(dataloader['dataset'].get(TARGET) or {})
-    steps = (step for dataset in datasets for step in dataset.get('pipeline', ()))
+    steps = (*dataset.get('pipeline', ()) for dataset in datasets)
     proposers = [step['proposer'] for step in steps if 'proposer' in step]
     if len({(x['type'], x.get('name')) for x in proposers}) > 1:
         raise InputError(
             'Training and testing have different proposers. Give every pipeline, as in '
             'test_dataloader.dataset.pipeline.2.proposer, the same type and name.'
         )
-
-
-class SharedStatisticsHook(Hook):
-    """Gives every process the same BatchNorm statistics, so all score the saved model."""
-
-    def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
-        for module in runner.model.modules() if runner.distributed else ():
-            if isinstance(module, nn.BatchNorm1d):
-                all_reduce(module.running_mean, 'mean')
-                all_reduce(module.running_var, 'mean')

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, Self
 
 HEALTH = 'health.json'
 SAFE_ERRORS, TIE_ERRORS = 2.0, 1.0  # in standard errors of a paired difference
@@ -25,9 +26,17 @@ class Check:
     """One candidate model on the held-out target samples."""
 
     name: str
-    scores: list[float]  # for each sample: see `self_consistency`
+    scores: list[Any]  # each sample's `self_consistency`, or None if its video was unreadable
     span: float  # the mean share of a clip that its answers cover
     training: dict[str, float] = field(default_factory=dict)  # means since the check before
+
+    def aligned(self, others: Sequence[float | None]) -> Self:
+        """With a place for each of `others`. Checkpoints of 0.5.0 have none for the unreadable."""
+        if len(self.scores) == len(others):
+            return self
+        fits = len(self.scores) == sum(x is not None for x in others)
+        own = iter(self.scores if fits else ())
+        return replace(self, scores=[None if x is None else next(own, None) for x in others])
 
     def summary(self) -> dict[str, Any]:
         accuracies = [x for name, x in self.training.items() if name.startswith('afa_accuracy')]
@@ -57,6 +66,9 @@ def _sure_gain(check: Check, other: Check, errors: float) -> float:
 
 
 def health_report(checks: Sequence[Check], tolerance: float) -> dict[str, Any]:
+    """On the samples that every candidate has answered."""
+    common = [None not in row for row in zip(*(x.scores for x in checks), strict=True)]
+    checks = [replace(x, scores=list(compress(x.scores, common))) for x in checks]
     return {'chosen': choose(checks, tolerance).name, 'checks': [x.summary() for x in checks]}
 
 

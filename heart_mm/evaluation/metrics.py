@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from mmengine.evaluator import BaseMetric
+from mmengine.logging import MMLogger
 
 from heart_mm.datasets.formats.tube_file import with_noun, write_tube_file
 from heart_mm.evaluation.objects import Hits, get_object_protocol, score_object, summarise_hits
@@ -38,7 +39,7 @@ class TubeMetric(BaseMetric):
         self.protocol = protocol
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
-        for sample in data_samples:
+        for sample in _logging_problems(data_samples):
             segment, shape, fps = sample['segment'], sample['ori_shape'], sample.get('fps')
             record = replace(sample['record'], answer=sample['gt_tube'])
             record = replace(record, segment=record.segment or segment, fps=record.fps or fps)
@@ -80,7 +81,7 @@ class ObjectMetric(BaseMetric):
         self.protocol = protocol
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
-        for sample in data_samples:
+        for sample in _logging_problems(data_samples):
             record, tube = sample['record'], sample['pred_tube']
             known = {
                 'answer': sample['gt_tube'],
@@ -111,7 +112,7 @@ class DumpTubes(BaseMetric):
         self.path = path
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
-        for sample in data_samples:
+        for sample in _logging_problems(data_samples):
             tube, noun = sample['pred_tube'], sample.get('pred_noun')
             # Box accuracy also counts a noun's boxes outside its span.
             answer = tube.trimmed() if tube and not noun else tube
@@ -122,3 +123,11 @@ class DumpTubes(BaseMetric):
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
         write_tube_file(self.path, (record for _, record in sorted(results, key=itemgetter(0))))
         return {}
+
+
+def _logging_problems(samples: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:
+    """An evaluator gives all its metrics the same dicts, so the first one takes the message out."""
+    for sample in samples:
+        if problem := sample.pop('problem', None):
+            MMLogger.get_current_instance().warning(problem)
+    return samples

@@ -49,11 +49,11 @@ def _tubedetr(record: Record, truth: Tube) -> Reference:
     return Reference(truth, counted, truth.span)
 
 
-PROTOCOLS = {
-    DEFAULT_PROTOCOL: Protocol(lambda record, truth: Reference(truth)),
-    'stcat': Protocol(_stcat, counts_unanswered=False),
-    'tubedetr': Protocol(_tubedetr),
-}
+PROTOCOLS = frozendict(
+    paper=Protocol(lambda record, truth: Reference(truth)),
+    stcat=Protocol(_stcat, counts_unanswered=False),
+    tubedetr=Protocol(_tubedetr),
+)
 
 
 class ObjectProtocol(NamedTuple):
@@ -64,10 +64,10 @@ class ObjectProtocol(NamedTuple):
     classes: dict[str, int]  # by dataset, the classes of a macro mean; else those that are visible
 
 
-OBJECT_PROTOCOLS = {
-    'official': ObjectProtocol(None, asks_the_sentence=False, classes={}),
-    'shi': ObjectProtocol(224, asks_the_sentence=True, classes={YOUCOOK2: 67}),
-}
+OBJECT_PROTOCOLS = frozendict(
+    official=ObjectProtocol(None, asks_the_sentence=False, classes={}),
+    shi=ObjectProtocol(224, asks_the_sentence=True, classes={YOUCOOK2: 67}),
+)
 
 
 def get_protocol(name: str) -> Protocol:

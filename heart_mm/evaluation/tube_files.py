@@ -29,7 +29,7 @@ def evaluate_files(
     return results | {'protocol': protocol, **counts}
 
 
-def _score_tubes(pairs: 'Pairs', protocol: str) -> dict[str, Any]:
+def _score_tubes(pairs: Pairs, protocol: str) -> dict[str, Any]:
     scores, whole_clip = [], []
     for truth, tube in pairs:
         scores.append(score(truth, tube, protocol))
@@ -44,7 +44,7 @@ def _score_tubes(pairs: 'Pairs', protocol: str) -> dict[str, Any]:
     return results
 
 
-def _score_objects(pairs: 'Pairs', protocol: str) -> dict[str, Any]:
+def _score_objects(pairs: Pairs, protocol: str) -> dict[str, Any]:
     sized = ((replace(truth, frame_shape=stated_shape(truth)), tube) for truth, tube in pairs)
     return summarise_hits([score_object(truth, tube, protocol) for truth, tube in sized], protocol)
 

@@ -25,7 +25,7 @@ class Tokens(NamedTuple):
     values: Tensor  # (..., D)
     mask: Tensor  # (...), true on real tokens
 
-    def select(self, rows: list[int]) -> 'Tokens':
+    def select(self, rows: list[int]) -> Tokens:
         return Tokens(self.values[rows], self.mask[rows])
 
     def mean(self) -> Tensor:

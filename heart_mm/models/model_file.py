@@ -75,7 +75,7 @@ def read_settings(path: PathLike) -> dict[str, Any]:
         if int(metadata[FORMAT_KEY]) > FORMAT:
             raise InputError(f'{path}: written by a newer heart_mm. Upgrade to read it.')
         return {name: json.loads(metadata[name]) for name in SETTINGS}
-    except (SafetensorError, KeyError, ValueError, OSError):
+    except SafetensorError, KeyError, ValueError, OSError:
         raise InputError(
             f'{path}: missing, damaged, or not a model of heart_mm. '
             'Make one with `heart-mm export` or `heart-mm import-weights`.'

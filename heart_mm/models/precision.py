@@ -3,6 +3,7 @@ from functools import cache
 from typing import Any
 
 import torch
+from torch import Tensor
 
 PRECISIONS = ('auto', 'float32', 'bfloat16')
 
@@ -22,3 +23,8 @@ def autocast(precision: str, device: torch.device) -> AbstractContextManager[Any
     if precision == 'bfloat16' or has_fast_bfloat16(device):
         return torch.autocast(device.type, torch.bfloat16)
     return nullcontext()  # an `AmpOptimWrapper` around the step still applies
+
+
+def in_float64(values: Tensor) -> Tensor:
+    """On the same device, or on the CPU where that is Apple's GPU, which has no float64."""
+    return (values.cpu() if values.is_mps else values).double()

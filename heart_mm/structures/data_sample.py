@@ -14,6 +14,7 @@ class TubeDataSample(BaseDataElement):
         ori_shape: height and width that tubes are measured in.
         fps: the record's frame rate, or else the video's.
         sample_idx: in evaluation, its position in the dataset.
+        problem: in evaluation, why its video gave no frames.
         domain: one of `DOMAINS`, in training.
         in_place_of: in training, the unreadable videos that were drawn before it, and their errors.
         teacher_query: what a teacher reads, if that is not `query`.

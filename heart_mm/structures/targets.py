@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import torch
+from mmengine.dist import all_reduce
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_convert
@@ -19,6 +20,7 @@ class TubeTargets:
     boxes: Tensor  # (B, T, 4) cx, cy, w, h as shares of the frame
     box_weights: Tensor  # (B, T), 0 outside the span and on hidden frames
     kept: Tensor  # (B,), false for a clip that adds nothing to the loss
+    counts: Tensor | None = None  # (2,) what losses divide by: see `count_together`
 
     @classmethod
     def from_samples(cls, samples: Sequence[TubeDataSample], device: torch.device) -> Self:
@@ -54,6 +56,17 @@ class TubeTargets:
         ious, _ = iou_and_giou(self.boxes, other.boxes)
         here, there = (span_mask(x.spans, ious.shape[1]) for x in (self, other))
         return (ious * (here & there)).sum(dim=1) / (here | there).sum(dim=1)
+
+
+def count_together(batches: Sequence[TubeTargets]) -> Tensor:
+    """The boxes and the kept clips of a mean batch, over these and those of the other processes.
+
+    Losses that divide by them average to the loss of one batch of all the clips.
+    """
+    own = [torch.stack([(x.box_weights * x.kept[:, None]).sum(), x.kept.sum()]) for x in batches]
+    counts = torch.stack(own).mean(dim=0)
+    all_reduce(counts, 'mean')
+    return counts
 
 
 def span_mask(spans: Tensor, length: int) -> Tensor:

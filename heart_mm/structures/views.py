@@ -11,10 +11,10 @@ class Views:
     frames: Tensor  # what a model trains on or searches: the strong view, if there is one
     weak: Tensor | None = None  # the same frames and geometry without jitter, for a teacher
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> 'Views':
+    def map(self, change: Callable[[Tensor], Tensor]) -> Views:
         return Views(change(self.frames), None if self.weak is None else change(self.weak))
 
-    def pin_memory(self) -> 'Views':
+    def pin_memory(self) -> Views:
         """In place, since the samples of one clip share this object."""
         pinned = self.map(Tensor.pin_memory)
         self.frames, self.weak = pinned.frames, pinned.weak

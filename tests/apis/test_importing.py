@@ -133,7 +133,9 @@ def mdetr(tmp_path_factory):
     plain, averaged = (marked_weights(mdetr_shapes(), mark) for mark in (1, 2000))
     averaged['query_embed.weight'] = torch.arange(100.0)[:, None].expand(100, 256) + 7
     path = tmp_path_factory.mktemp('served') / 'pretrained_resnet101_checkpoint.pth'
-    return saved(path, model=plain, model_ema=averaged, args=argparse.Namespace(lr=1)), averaged
+    return saved(
+        path, model=plain, model_ema=averaged, args=argparse.Namespace(output_dir=path)
+    ), averaged
 
 
 @pytest.fixture
@@ -204,7 +206,7 @@ def test_a_start_that_cannot_be_had_or_does_not_fit_names_the_cure(mdetr, served
     cut_off = mdetr[0].with_name('cut.pth')
     cut_off.write_bytes(mdetr[0].read_bytes()[:5000])
     url = served.replace(mdetr[0].name, cut_off.name)
-    with pytest.raises(InputError, match=r'http://.*cut\.pth: damaged'):
+    with pytest.raises(InputError, match=r'http://.*cut\.pth .*damaged'):
         started('heart/stcat_tiny', url)
     shutil.copy(mdetr[0], cut_off)  # the next try fetches it again
     with pytest.raises(InputError, match=r'does not fit .*pretrained=None'):

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,26 +12,29 @@ from heart_mm.datasets.video import Video
 from heart_mm.engine.checkpoints import read_checkpoint
 from tests.helpers import (
     HEART_MM,
+    MMACTION,
     REPO,
     SHORT_RUN,
     as_arguments,
     logged_scalars,
+    needs_mmaction,
     numbered_video,
     run,
     write_lines,
 )
 
-UPSTREAM = Path(find_spec('mmaction').origin).parent / '.mim' / 'tools'
+UPSTREAM = MMACTION and Path(MMACTION.origin).parent / '.mim' / 'tools'
 TINY = REPO / 'configs/heart/stcat_tiny.py'
 SHORT = SHORT_RUN | {'default_hooks.logger.interval': 1}
-SMALL_VALIDATION = {'val_dataloader.dataset.videos': 2}
+SMALL_VALIDATION = {'val_dataloader.dataset.videos': 2, 'val_dataloader.num_workers': 1}
 
 
 @pytest.fixture(scope='module')
 def trained(tmp_path_factory):
-    """The work folder of a run by MMAction2's own train.py."""
+    """The work folder of a run by MMAction2's own train.py, where that is installed."""
     folder, options = tmp_path_factory.mktemp('upstream'), as_arguments(SHORT | SMALL_VALIDATION)
-    run(sys.executable, UPSTREAM / 'train.py', TINY, '--work-dir', folder, '--seed', 3, *options)
+    tool = (UPSTREAM or REPO / 'tools') / 'train.py'
+    run(sys.executable, tool, TINY, '--work-dir', folder, '--seed', 3, *options)
     return folder
 
 
@@ -41,6 +43,7 @@ def evaluate(truth, predictions):
     return json.loads(done.stdout)
 
 
+@needs_mmaction
 def test_upstreams_train_and_ours_make_the_same_run(trained, tmp_path):
     tool, options = REPO / 'tools/train.py', as_arguments(SHORT | SMALL_VALIDATION)
     run(sys.executable, tool, 'heart/stcat_tiny', '--work-dir', tmp_path, '--seed', 3, *options)
@@ -52,6 +55,7 @@ def test_upstreams_train_and_ours_make_the_same_run(trained, tmp_path):
     assert len(ours) == 4 + 1 + 6 + 1
 
 
+@needs_mmaction
 def test_upstreams_test_ours_and_evaluate_agree(trained, tmp_path, data_root):
     model, options = trained / 'last.pth', as_arguments(SHORT)
     theirs, dump = tmp_path / 'theirs', tmp_path / 'out/tubes.jsonl'
@@ -137,7 +141,7 @@ def test_missing_data_is_listed_before_a_model_is_built(tmp_path, config, wanted
     ('arguments', 'message'),
     [
         (['train', 'heart/stcat_tinny'], "no such config. Give a path, or one of ['comparisons/"),
-        (['test', TINY, __file__, *as_arguments(SHORT)], 'damaged, or more than plain weights'),
+        (['test', TINY, __file__, *as_arguments(SHORT)], 'damaged, or no checkpoint'),
         (['train', TINY, '--no-validate', *as_arguments(SHORT | {'model.gba.sigm': 1})], 'sigm'),
     ],
 )

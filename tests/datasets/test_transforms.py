@@ -15,7 +15,7 @@ from heart_mm.datasets.transforms.text import swap_left_and_right
 from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError, VideoError
 from heart_mm.registry import DATASETS
-from tests.helpers import frame_numbers, numbered_video, write_lines
+from tests.helpers import frame_numbers, needs_mmaction, numbered_video, write_lines
 
 LABEL = {'span': [40, 59], 'boxes': {'40': [16, 8, 32, 24], '59': [16, 8, 32, 24]}}
 
@@ -47,7 +47,11 @@ def dataset(tmp_path):
 
 
 @pytest.mark.parametrize(
-    'reader', [('OpenVideo', 'DecodeFrames'), ('mmaction.DecordInit', 'mmaction.DecordDecode')]
+    'reader',
+    [
+        ('OpenVideo', 'DecodeFrames'),
+        pytest.param(('mmaction.DecordInit', 'mmaction.DecordDecode'), marks=needs_mmaction),
+    ],
 )
 def test_frames_and_labels_of_a_segment(dataset, reader):
     item = dataset(LABEL | {'segment': [10, 90]}, {'num_frames': 7}, reader=reader)[0]

@@ -20,11 +20,14 @@ SHORTEST = {'train_cfg.source.steps': 1, 'train_cfg.adaptation.steps': 2}
 
 @MODELS.register_module()
 class Picky(PseudoLabelRefiner):
-    """Of the batch of four, keeps the first two: a second process then keeps none."""
+    """Keeps the labels of the first three samples in a step of four, so batches keep unequally."""
+
+    calls = 0
 
     def label(self, teacher, clips, *arguments):
         labels = super().label(teacher, clips, *arguments)
-        labels.kept = torch.arange(len(clips)) + RANK * len(clips) < 2
+        places = torch.arange(len(clips)) + (self.calls * SIZE + RANK) * len(clips)
+        labels.kept, self.calls = places % 4 < 3, self.calls + 1
         return labels
 
 
@@ -32,28 +35,47 @@ def configure(name, config, options):
     return short_config(FOLDER / f'{SIZE}-{name}', COMMON | options, config)
 
 
-def gradients():
-    """Of HEART's first step, from the same source model and on the same batch."""
+def first_steps(config, batch_size, steps=1, **model):
+    """The last step's log and gradients and the final weights, from one source model and data."""
     options = {
-        'train_dataloader.batch_size': 4 // SIZE,
+        'train_dataloader.batch_size': batch_size,
+        'train_dataloader.dataset.target.videos': 8,
+        'train_cfg.step_size': 4,
         'train_cfg.source_checkpoint': str(FOLDER / 'source.pth'),
-        'train_cfg.adaptation.steps': 1,
-        'model.pseudo_labels.type': 'Picky',
-        'model.temporal_shift': None,
+        'train_cfg.adaptation.steps': steps,
+        'default_hooks.insight.samples': 0,
         'optim_wrapper.clip_grad': None,
+        'optim_wrapper.optimizer.type': 'SGD',  # Muon would magnify rounding
+        **{f'model.{key}': value for key, value in model.items()},
     }
-    found = {}
+    gradients = {}
 
     def watch(runner):
         named = [
             (key, p) for key, p in runner.train_loop.model.named_parameters() if p.requires_grad
         ]
         runner.optim_wrapper.optimizer.register_step_pre_hook(
-            lambda *_: found.update({key: p.grad.clone() for key, p in named})
+            lambda *_: gradients.update({key: p.grad.clone() for key, p in named})
         )
 
-    run_with(configure('gradients', 'heart/stcat_tiny', options), before_train_iter=watch)
-    return found
+    cfg = configure(f'{config.replace("/", "-")}-{batch_size}-{len(model)}', config, options)
+    cfg.train_cfg.adaptation.optim_wrapper.optimizer.lr = 1e-4
+    runner = run_with(cfg, before_train_iter=watch)
+    scalars = runner.message_hub.log_scalars.items()
+    log = {key: x.current() for key, x in scalars if 'loss' in key or 'pseudo' in key}
+    health = [x.scores for hook in runner.hooks for x in getattr(hook, 'checks', ())]
+    return log, gradients, snapshot(runner.train_loop.model), health
+
+
+def divisions():
+    """One global batch, divided in each way that this many processes allow."""
+    picky = {'pseudo_labels.type': 'Picky', 'temporal_shift': None}
+    sizes = [size for size in (4, 2, 1) if size * SIZE <= 4]
+    return {
+        'plain': [first_steps('heart/stcat_tiny', size, **picky) for size in sizes],
+        'random': first_steps('heart/stcat_tiny', 2, **{'grounder.dropout': 0.1}),
+        'default': first_steps('heart_plus/stcat_tiny', 2, steps=3),
+    }
 
 
 def scores(batch_size):
@@ -86,6 +108,6 @@ if __name__ == '__main__':
         cfg.train_cfg.adaptation.steps = 0
         runs.train(cfg)
     results = {'scores': [scores(batch_size) for batch_size in (1, 4)]}
-    results |= {'gradients': gradients()} if SIZE < 3 else {}
+    results |= divisions() if SIZE < 3 else {}
     results |= {'weights': final_weights()} if SIZE == 2 else {}
     torch.save(results, FOLDER / f'{SIZE}-{RANK}.pt')

@@ -12,6 +12,7 @@ import torch
 from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.engine.checkpoints import read_checkpoint
 from tests.helpers import REPO, SHORT_RUN, as_arguments, changed, logged_scalars, run
+from tests.processes import Command
 
 SHORT = as_arguments(
     SHORT_RUN | {'val_dataloader.dataset.videos': 1, 'default_hooks.logger.interval': 1}
@@ -45,12 +46,24 @@ def results(folder, size, rank=0):
     return torch.load(folder / f'{size}-{rank}.pt')
 
 
-def test_hearts_gradients_are_one_processs_though_the_second_keeps_no_label(folder):
-    alone = results(folder, 1)['gradients']
-    assert alone['alignment.afa.discriminators.video.layers.0.weight'].abs().max() > 0
+def test_a_global_batch_has_one_loss_and_gradient_however_it_is_divided(folder):
+    whole, *accumulated = results(folder, 1)['plain']
+    log, gradients = whole[:2]
+    assert (log['train/pseudo_kept'], log['train/loss_unsup_l1'] > 0) == (0.75, True)
+    assert gradients['alignment.afa.discriminators.video.layers.0.weight'].abs().max() > 0
+    shared = [*results(folder, 2, rank)['plain'] for rank in (0, 1)]
+    assert (len(accumulated), len(shared)) == (2, 4)
+    for divided in (*accumulated, *shared):
+        torch.testing.assert_close(divided[:3], whole[:3], atol=2e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize('recipe', ['random', 'default'])
+def test_accumulation_draws_and_keeps_what_two_processes_do(folder, recipe):
+    """With dropout and the shift; and with views, thresholds and the health check."""
+    alone = results(folder, 1)[recipe]
+    assert recipe == 'random' or 0 < alone[0]['train/pseudo_kept'] < 1 < len(alone[3][0])
     for rank in (0, 1):
-        together = results(folder, 2, rank)['gradients']
-        torch.testing.assert_close(together, alone, atol=2e-4, rtol=1e-3)
+        torch.testing.assert_close(results(folder, 2, rank)[recipe], alone, atol=2e-4, rtol=1e-3)
 
 
 def test_every_recipe_and_a_skipped_step_leave_both_processes_the_same_weights(folder):
@@ -94,19 +107,38 @@ def test_the_slurm_script_hands_srun_its_arguments(tmp_path):
     command = REPO / 'tools/slurm_train.sh', 'gpus', 'my job', 'a b.py', '--resume'
     settings = dict(GPUS=16, SRUN_ARGS='--time 60', PATH=f'{tmp_path}:{os.environ["PATH"]}')
     given = run(*command, **settings).stdout.splitlines()
-    assert given[:9] == [
-        '29500',
-        '--partition',
-        'gpus',
-        '--job-name',
-        'my job',
-        '--gres',
-        'gpu:8',
-        '--ntasks',
-        '16',
-    ]
+    wanted = '29500|--partition|gpus|--job-name|my job|--ntasks|16|--gres|gpu:8'
+    assert given[:9] == wanted.split('|')
     assert given[-9:-7] == ['--time', '60']
     assert given[-5:] == [str(REPO / 'tools/train.py'), '--launcher', 'slurm', 'a b.py', '--resume']
+
+
+SRUN = """#!/bin/bash
+[[ "$*" != *gres* ]] || exit 9
+while [ "$1" != "$PYTHON" ]; do shift; done
+export SLURM_NTASKS=2 SLURM_NODELIST='node[1-2]'
+SLURM_PROCID=1 "$@" &
+SLURM_PROCID=0 "$@" && wait $!
+"""
+
+
+def test_the_slurm_script_trains_on_cpus_with_the_first_host_as_master(tmp_path):
+    for name, script in (('srun', SRUN), ('scontrol', '#!/bin/sh\necho 127.0.0.1; echo other')):
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o755)
+    command = REPO / 'tools/slurm_train.sh', 'cpus', 'job', 'heart/stcat_tiny', '--no-validate'
+    settings = dict(GPUS_PER_NODE=0, PORT=free_port(), PATH=f'{tmp_path}:{os.environ["PATH"]}')
+    flags = '--work-dir', tmp_path / 'run', *as_arguments(SHORT_RUN)
+    run('timeout', 300, *command, *flags, **settings, **ON_CPUS)
+    assert 'GPU number: 2' in next(tmp_path.glob('run/*/*[0-9].log')).read_text()
+
+
+def test_a_process_waits_as_long_as_the_config_says(tmp_path):
+    alone = dict(RANK=0, WORLD_SIZE=2, MASTER_ADDR='127.0.0.1', MASTER_PORT=free_port())
+    options = as_arguments(SHORT_RUN | {'env_cfg.dist_cfg.timeout': 1})
+    flags = '--launcher', 'pytorch', '--no-validate', '--work-dir', tmp_path, *options
+    done = Command(['train', 'heart/stcat_tiny', *flags], **alone, **ON_CPUS).wait(120)
+    assert 'Timed out after' in done.stderr
 
 
 def test_sigterm_to_the_launcher_saves_the_step_that_both_processes_end(tmp_path):

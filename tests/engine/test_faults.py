@@ -111,6 +111,23 @@ def test_sigterm_saves_the_step_in_hand_and_a_full_disk_keeps_that(unbroken, tmp
     assert not changed(unbroken, weights_in(tmp_path))
 
 
+def test_the_workers_of_a_killed_run_end_too(tmp_path):
+    command = start_until(tmp_path, 1)
+    os.kill(command.process.pid, signal.SIGKILL)  # it alone, as when memory runs out
+    command.wait()
+
+    def living():
+        listed = run('ps', '-A', '-o', 'pgid=,stat=').stdout.splitlines()
+        return [
+            x for x in map(str.split, listed) if x[0] == str(command.process.pid) and x[1][0] != 'Z'
+        ]
+
+    deadline = time.monotonic() + 60
+    while living() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not living()
+
+
 def test_a_checkpoint_is_never_older_than_its_minutes(tmp_path):
     options = {'train_cfg.source.steps': 30, 'train_cfg.adaptation.steps': 0}
     saved = []
@@ -218,7 +235,7 @@ def test_an_unreadable_video_is_skipped_named_and_counted(tmp_path, data_root):
     log = log_of(tmp_path / 'run')
     assert log.count('Skipped (1 of the 8 videos of the source): ') == 1
     assert 'source-train-2.mp4' in log
-    assert 'Skipped, of the held-out samples' in log
+    assert log.count('Skipped (1 of the 8 videos of the target): ') == 1
 
 
 def test_too_many_unreadable_videos_stop_the_job(tmp_path, data_root):

@@ -48,3 +48,14 @@ def test_the_report_names_each_bad_sign_only_when_it_is_there():
     assert not any(sign in text for sign in signs)
     found[1].span, found[1].training = 0.9, dict(pseudo_kept=0.1, afa_accuracy_text=0.99)
     assert all(sign in format_health(health_report(found, 0)) for sign in signs)
+
+
+def test_candidates_are_compared_on_the_samples_that_all_of_them_read():
+    first = Check('source', [0.9] + [0.1] * 6, 0.5)
+    later = Check('step-1', [None] + [0.3] * 6, 0.5)
+    report = health_report([first, later], 0)
+    assert report['chosen'] == 'step-1'
+    assert [(x['samples'], x['score']) for x in report['checks']] == [
+        (6, pytest.approx(x)) for x in (0.1, 0.3)
+    ]
+    assert Check('old', [1, 2], 0).aligned([7, None, 7]).scores == [1, None, 2]

@@ -53,10 +53,11 @@ def test_only_the_encoders_below_a_discriminator_get_its_gradient_and_reversed(b
     plain = accuracy = 0
     for output, label in ((source, 1.0), (target, 0.0)):
         values, mask = output.tokens(level)
-        logits = afa.discriminators[level](values[mask])
-        error = binary_cross_entropy_with_logits(logits, torch.full_like(logits, label))
-        plain = plain + {'visual': 0.3, 'text': 0.3}.get(level, 1.0) * error / 2
-        accuracy += ((logits > 0) == label).float().mean() / 2
+        for clip, real in zip(values, mask, strict=True):
+            logits = afa.discriminators[level](clip[real])
+            error = binary_cross_entropy_with_logits(logits, torch.full_like(logits, label))
+            plain = plain + {'visual': 0.3, 'text': 0.3}.get(level, 1.0) * error / 4
+            accuracy += ((logits > 0) == label).float().mean() / 4
     loss = results[f'loss_afa_{level}']
     torch.testing.assert_close((loss, results[f'afa_accuracy_{level}']), (plain, accuracy))
 

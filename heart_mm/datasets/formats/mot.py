@@ -78,7 +78,7 @@ def read_mot(source: Path, table: Path) -> list[Record]:
             extra = record.extra | json.loads(cells.get('extra', '{}'))
             track = float(cells['track']) if 'track' in cells else None
             score = read_score(cells['score']) if 'score' in cells else None
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(
                 f'{record.origin}: "track" and "score" are numbers, and "extra" is a JSON object. '
                 'Correct the cell.'

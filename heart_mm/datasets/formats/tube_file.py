@@ -76,7 +76,7 @@ def check_tube_file_name(path: PathLike) -> None:
 
 def write_tube_file(path: PathLike, records: Iterable[Record]) -> None:
     folder = Path(path).parent
-    with replacing(path) as partial, partial.open('w', encoding='utf-8') as file:
+    with replacing(path) as partial, partial.open('w') as file:
         for record in records:
             file.write(tube_line(record, folder) + '\n')
 
@@ -194,7 +194,7 @@ def _text(fields: dict[str, Any], key: str) -> str:
 def _number(value: Any, what: str) -> float:
     try:
         number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         number = math.nan
     if not math.isfinite(number):
         raise ValueError(f'{what} holds {value!r:.60}. Write a finite number, such as 12.5.')
@@ -224,7 +224,7 @@ def _box(value: Any, frame: str) -> tuple[float, ...]:
         return (math.nan,) * 4
     try:
         x1, y1, x2, y2 = box = tuple(map(float, value if isinstance(value, list) else ()))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         cure = 'Write the four numbers [x1, y1, x2, y2], or null if it is hidden.'
     else:
         if -math.inf < x1 <= x2 < math.inf and -math.inf < y1 <= y2 < math.inf:
@@ -247,7 +247,7 @@ def _plain_boxes(given: dict[str, Any]) -> tuple[np.ndarray, np.ndarray] | None:
     try:
         numbers = np.fromiter(map(float, given), float, len(rows))
         boxes = np.fromiter(chain.from_iterable(rows), float, 4 * len(rows)).reshape(-1, 4)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     if not (numbers[0] >= 0 and numbers[-1] <= MAX_FRAME and (numbers[1:] > numbers[:-1]).all()):
         return None

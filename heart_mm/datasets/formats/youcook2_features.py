@@ -15,6 +15,7 @@ from torch import Tensor
 
 from heart_mm.errors import InputError, VideoError
 from heart_mm.files import read_lines
+from heart_mm.old_torch import is_old_torch_file, read_old_tensor
 
 CURE = 'Download the region features of YouCook2-BoundingBox again.'
 
@@ -43,9 +44,13 @@ def _read_table(path: Path) -> tuple[Tensor, dict[str, int]]:
 
 
 def _read_tensor(path: Path, error: type[InputError]) -> Tensor:
+    values: Tensor | None
     try:
-        values = torch.load(path, 'cpu', weights_only=True)
-    except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+        if is_old_torch_file(path):  # as the official ones are
+            values = torch.from_numpy(read_old_tensor(path))
+        else:
+            values = torch.load(path, 'cpu', weights_only=True)
+    except RuntimeError, OSError, EOFError, ValueError, OverflowError, pickle.UnpicklingError:
         values = None
     if not isinstance(values, Tensor) or values.ndim != 3 or not values.numel():
         raise error(f'{path}: missing, damaged, or not a plain tensor of 3 dimensions. {CURE}')

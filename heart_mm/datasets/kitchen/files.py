@@ -26,7 +26,7 @@ def generate(root: PathLike, split: str, videos: int) -> Path:
     if not tube_file.exists():  # it is written last
         numbers = tqdm(range(videos), f'Generating {split} videos', delay=2, disable=None)
         paths = (folder / f'kitchen-{split}-{number}.mp4' for number in numbers)
-        write_tube_file(tube_file, [record for path in paths for record in _film(path)])
+        write_tube_file(tube_file, [*_film(path) for path in paths])
     return tube_file
 
 

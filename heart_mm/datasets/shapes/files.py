@@ -26,7 +26,7 @@ def generate(root: PathLike, domain: str, split: str, videos: int) -> Path:
     tube_file = folder / 'tubes.jsonl'
     if not tube_file.exists():  # it is written last
         paths = (folder / f'{domain}-{split}-{number}.mp4' for number in range(videos))
-        write_tube_file(tube_file, [record for path in paths for record in _film(path, domain)])
+        write_tube_file(tube_file, [*_film(path, domain) for path in paths])
     return tube_file
 
 

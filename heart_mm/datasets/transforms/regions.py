@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +41,8 @@ class ExtractRegions:
         found = {frame: own for frame in set(frames) if (own := cache.read(frame))}
         missing = set(frames) - found.keys()
         stream = video.stream(missing, self.proposer.side) if missing else iter(())
-        device = 'cpu' if get_worker_info() else self.device  # a forked worker has no GPU
-        while part := list(islice(stream, FRAMES_AT_ONCE)):
+        device = 'cpu' if get_worker_info() else self.device  # the GPU is the model's
+        for part in batched(stream, FRAMES_AT_ONCE, strict=False):
             ids, pictures, shapes = zip(*part, strict=True)
             features, boxes = self.proposer(np.stack(pictures), device)
             for i, frame in enumerate(ids):

@@ -54,7 +54,7 @@ class SampleAtRate:
         if self.keep_end:
             frames = np.union1d(frames, [max(segment[0], segment[1] - 1)])
         frames = _meeting(tubes, frames, segment[1])
-        if len(inside := np.flatnonzero(sum(tube.covers(frames) for tube in tubes))):
+        if inside := np.flatnonzero(sum(tube.covers(frames) for tube in tubes)).tolist():
             first, last = _crop((0, len(frames) - 1), (inside[0], inside[-1]), self.crop_prob)
             frames = frames[first : last + 1]
         return results | {'segment': segment, 'frame_inds': frames}
@@ -96,7 +96,7 @@ class SampleByClock:
             frames = frames[places.astype(int)]
 
         regular = frames
-        scored = [x for own in sentences(results) for x in own['record'].scored_frames]
+        scored = [*own['record'].scored_frames for own in sentences(results)]
         if scored := [frame for frame in scored if first <= frame <= last]:
             frames = np.union1d(frames, scored)
         is_regular = np.isin(frames, regular)

@@ -31,13 +31,14 @@ class Index(NamedTuple):
 @contextmanager
 def opened(path: Path, threads: int = 1) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
-        with av.open(str(path.absolute()), metadata_errors='ignore') as container:
+        with av.open(str(path.absolute())) as container:
             cover = av.stream.Disposition.attached_pic
             stream = next((s for s in container.streams.video if cover not in s.disposition), None)
             if stream is None or stream.codec_context is None:
                 raise VideoError(f'{path}: holds no video that can be decoded. Replace the file.')
-            require_frame_size(stream.height, stream.width, path)
-            stream.thread_type, stream.thread_count = 'AUTO', threads
+            codec = stream.codec_context
+            require_frame_size(codec.height, codec.width, path)
+            codec.thread_type, codec.thread_count = 'AUTO', threads
             yield container, stream
     except av.FFmpegError as error:
         raise VideoError(

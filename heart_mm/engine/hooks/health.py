@@ -1,22 +1,26 @@
-import shutil
+from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import batched
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from mmengine.dataset import pseudo_collate
-from mmengine.dist import is_main_process, master_only
+from mmengine.dist import all_gather_object, is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from heart_mm.datasets.domain_pair import seeded
 from heart_mm.engine.checkpoints import CHOSEN, candidate_path, write_grounder_weights
-from heart_mm.errors import InputError
+from heart_mm.engine.unreadable import Problem
+from heart_mm.errors import InputError, VideoError
 from heart_mm.evaluation.health import HEALTH, Check, format_health, health_report
 from heart_mm.files import replacing, write_json
+from heart_mm.models import Grounder
 from heart_mm.models.adaptation.consistency import self_consistency
 from heart_mm.models.adaptation.teacher_student import DomainBatch
 from heart_mm.registry import HOOKS, MODELS
+from heart_mm.structures.data_sample import TARGET
 
 KEY = 'health'
 WATCHED = ('pseudo_', 'afa_accuracy_')
@@ -55,7 +59,7 @@ class HealthHook(Hook):
                 raise InputError(f'{old} is missing. To resume, keep it beside the checkpoint.')
             if not own.exists():
                 with replacing(own) as partial:
-                    shutil.copyfile(old, partial)
+                    old.copy(partial)
 
     def before_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         loop = runner.train_loop
@@ -77,13 +81,14 @@ class HealthHook(Hook):
         if done in {loop.stage.length * k // self.count for k in range(1, self.count + 1)}:
             self._check(runner, f'step-{done}')
 
-    @master_only
     def after_train(self, runner: Runner) -> None:
         if not self.checks:  # adaptation had no steps
             self._check(runner, 'source')
+        if not is_main_process():
+            return
         report = health_report(self.checks, self.tolerance)
         with replacing(Path(runner.work_dir, CHOSEN)) as partial:
-            shutil.copyfile(candidate_path(runner.work_dir, report['chosen']), partial)
+            candidate_path(runner.work_dir, report['chosen']).copy(partial)
         write_json(Path(runner.work_dir, HEALTH), report)
         runner.logger.info(f'Health, without labels:\n{format_health(report)}')
 
@@ -95,34 +100,50 @@ class HealthHook(Hook):
             checks, self._sums, self._steps = checkpoint[KEY]
             self.checks = [Check(**check) for check in checks]
 
-    @master_only
     def _check(self, runner: Runner, name: str) -> None:
-        model = runner.train_loop.model.evaluated
-        was_training = model.training
-        scores, spans = self._score(runner, model.eval())
+        """Each process scores its share, so none waits long for another."""
+        loop = runner.train_loop
+        model, was_training = loop.model.evaluated, loop.model.evaluated.training
+        held_out, size = runner.train_dataloader.dataset.held_out, loop.sampler.batch_size
+        batches = list(batched(range(len(held_out)), size, strict=False))
+        model.eval()
+        own = [self._score(model, held_out, x) for x in batches[runner.rank :: runner.world_size]]
         model.train(was_training)
+        loop.unreadable.add([*problems for _, problems in own])
+        found = {**part for part in all_gather_object({**scored for scored, _ in own})}
+
+        scores = [found[i][0] if i in found else None for i in range(len(held_out))]
         training = {key: total / self._steps for key, total in self._sums.items()}
-        self.checks.append(Check(name, scores, fmean(spans or [0]), training))
+        span = fmean([found[i][1] for i in sorted(found)] or [0])
+        self.checks = [
+            *(x.aligned(scores) for x in self.checks),
+            Check(name, scores, span, training),
+        ]
         self._sums, self._steps = {}, 0
         path = candidate_path(runner.work_dir, name)
         write_grounder_weights(path, model.state_dict(), cfg=runner.cfg.pretty_text)
 
-    def _score(self, runner: Runner, model: Any) -> tuple[list[float], list[float]]:
-        """Every candidate meets the same draws, so their scores pair up."""
-        samples = runner.train_dataloader.dataset.readable_held_out
-        size = runner.train_loop.sampler.batch_size
-        scores, spans = [], []
-        for first in range(0, len(samples), size):
-            with seeded(first):
-                # One more than a batch: each sample's decoy is the next one's sentence.
-                last = min(first + size, len(samples))
-                items = [samples[i % len(samples)] for i in range(first, last + 1)]
-                data = model.data_preprocessor(pseudo_collate(items))
-                batch = DomainBatch(data['inputs'], data['data_samples'])
-                sentences = batch.sentences
-                found = self_consistency(
-                    model, batch.weak[:-1], sentences[:-1], sentences[1:], self.view
-                )
-            scores += found[0].tolist()
-            spans += found[1].tolist()
-        return scores, spans
+    def _score(
+        self, model: Grounder, held_out: Any, batch: Sequence[int]
+    ) -> tuple[dict[int, tuple[float, float]], list[Problem]]:
+        """Each readable sample's score and span. Every candidate meets the same draws."""
+        items, sentences, problems = {}, [], []
+        with seeded(batch[0]):
+            # One more than a batch: each sample's decoy is the next one's sentence.
+            for i in (*batch, batch[-1] + 1):
+                sample = held_out.indices[i % len(held_out)]
+                record = held_out.dataset.get_data_info(sample)['record']
+                try:
+                    items[i] = held_out.dataset[sample]
+                except VideoError as error:  # no other may stand in, since it would have trained
+                    problems.append((TARGET, str(record.video), str(error)))
+                sentences.append(items[i]['data_samples'].query if i in items else record.query)
+            if not (read := [i for i in batch if i in items]):
+                return {}, problems
+            data = model.data_preprocessor(pseudo_collate([items[i] for i in read]))
+            clips = DomainBatch(data['inputs'], data['data_samples'])
+            decoys = [sentences[i - batch[0] + 1] for i in read]
+            found = self_consistency(model, clips.weak, clips.sentences, decoys, self.view)
+        return dict(
+            zip(read, zip(*(x.tolist() for x in found), strict=True), strict=True)
+        ), problems

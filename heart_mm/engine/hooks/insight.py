@@ -46,7 +46,7 @@ class InsightHook(Hook):
 
     @torch.no_grad()
     def _record(self, runner: Runner, moment: str) -> None:
-        """On every process, since a labeller may gather from all of them."""
+        """On every process, so that none waits for another, and a labeller may gather."""
         loop = runner.train_loop
         if not (self.samples and loop.adapting and TARGET in loop.domains):
             return

@@ -1,6 +1,6 @@
 """What a checkpoint holds of a loop, and what the loop takes from one."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -10,10 +10,8 @@ from heart_mm.engine.stage import Stage
 from heart_mm.errors import InputError
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
 from heart_mm.models.weights import Weights, require_fit
-
-if TYPE_CHECKING:
-    from heart_mm.engine.loop import TwoStageLoop
-    from heart_mm.engine.step_loop import StepLoop
+lazy from heart_mm.engine.loop import TwoStageLoop
+lazy from heart_mm.engine.step_loop import StepLoop
 
 SAME_OPTIONS = 'Resume with the options that the run began with.'
 
@@ -21,7 +19,7 @@ SAME_OPTIONS = 'Resume with the options that the run began with.'
 class LoopStateHook(Hook):
     """On resuming, gives the runner the optimiser of the stage that the checkpoint was saved in."""
 
-    def __init__(self, loop: 'StepLoop') -> None:
+    def __init__(self, loop: StepLoop) -> None:
         self.loop = loop
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
@@ -62,7 +60,7 @@ class LoopStateHook(Hook):
 
 
 class TwoStageStateHook(LoopStateHook):
-    loop: 'TwoStageLoop'
+    loop: TwoStageLoop
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         super().before_save_checkpoint(runner, checkpoint)

@@ -2,9 +2,9 @@ from typing import Any
 
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
-from torch import Tensor
 
 from heart_mm.errors import InputError
+from heart_mm.models.weights import Weights
 from heart_mm.registry import HOOKS
 
 KEY = 'source_encoders'
@@ -22,7 +22,7 @@ class MaskedRetrainingHook(Hook):
 
     def __init__(self, resets: int = 1) -> None:
         self.resets = resets
-        self._source: dict[str, dict[str, Tensor]] = {}
+        self._source: dict[str, Weights] = {}
 
     def before_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         loop = runner.train_loop
@@ -31,10 +31,7 @@ class MaskedRetrainingHook(Hook):
         due = {loop.stage.length * k // (self.resets + 1) for k in range(1, self.resets + 1)}
         encoders = loop.model.student.encoders()
         if loop.stage_step == 0:
-            self._source = {
-                name: {key: x.to('cpu', copy=True) for key, x in encoder.state_dict().items()}
-                for name, encoder in encoders.items()
-            }
+            self._source = {name: _on_host(x.state_dict()) for name, x in encoders.items()}
         elif not self._source:
             raise InputError(
                 'This run began without masked retraining, so its source weights were not kept. '
@@ -51,4 +48,9 @@ class MaskedRetrainingHook(Hook):
         checkpoint[KEY] = self._source
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        self._source = checkpoint.get(KEY, {})
+        # The runner has put the whole checkpoint on the device.
+        self._source = {name: _on_host(x) for name, x in checkpoint.get(KEY, {}).items()}
+
+
+def _on_host(weights: Weights) -> Weights:
+    return {key: x.to('cpu', copy=True) for key, x in weights.items()}

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from heart_mm.models.adaptation.running_mean import follow
-from heart_mm.models.adaptation.warps import reframe
+from heart_mm.models.adaptation.warps import draw_reframings
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.spans import read_targets
 from heart_mm.registry import MODELS
@@ -36,6 +36,7 @@ class AgreementLabeller(nn.Module):
     level: Tensor
     source_side: Tensor
     target_side: Tensor
+    running_means = 'level', 'source_side', 'target_side'
 
     def __init__(
         self,
@@ -48,7 +49,7 @@ class AgreementLabeller(nn.Module):
         super().__init__()
         self.zoom, self.shift, self.ratio, self.momentum = zoom, shift, ratio, momentum
         self.max_zoom = max_zoom
-        for name in ('level', 'source_side', 'target_side'):
+        for name in self.running_means:
             self.register_buffer(name, torch.tensor(0.0))  # 0 until a batch has been seen
 
     def label(
@@ -68,7 +69,8 @@ class AgreementLabeller(nn.Module):
         zoom = float((self.source_side / self.target_side).nan_to_num()) or 1.0
         zoom = min(max(zoom, 1 / self.max_zoom), self.max_zoom)
         limits = [(self.zoom, self.shift)] * len(clips)
-        shown, gain, offset = reframe(clips, answers, limits, around=zoom)
+        views, gain, offset = draw_reframings(clips, answers, limits, around=zoom)
+        shown = [view.frames(clip) for view, clip in zip(views, clips, strict=True)]
         second = teacher.run(shown, sentences).prediction
         second = replace(second, boxes=(second.boxes - offset) / gain)
 

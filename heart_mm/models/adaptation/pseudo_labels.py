@@ -12,6 +12,7 @@ from torch import Tensor
 from heart_mm.models.features import Prediction
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.spans import best_span, span_scores
+from heart_mm.models.precision import in_float64
 from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets, span_mask
 
@@ -48,18 +49,10 @@ class PseudoLabelRefiner:
     def __call__(self, prediction: Prediction) -> TubeTargets:
         real = prediction.frame_mask
         actionness = prediction.actionness_logits[-1].sigmoid() * real
-        sums, lengths = _span_sums(actionness)
-        means = sums / lengths.clamp(min=1)
+        exact = in_float64(actionness)  # differences of float32 sums would break ties at random
         scores = span_scores(prediction.boundary_logits[-1], real)
-
-        spans = first = best_span(scores)[0]
-        confidence = means[torch.arange(len(first), device=real.device), first[:, 0], first[:, 1]]
-        kept = confidence > (-1 if self.tau is None else self.tau)
-        if self.second_span:
-            allowed = (_span_ious(first, lengths) < self.tau_iou) & (means > self.tau_act)
-            spans = _extend(spans, *best_span(scores.masked_fill(~allowed, -torch.inf)))
-        if self.contrast_span:
-            spans = _extend(spans, *best_span(_contrasts(actionness, real, sums, lengths)))
+        chosen = self._choose_spans(exact, real.to(exact.device), scores.to(exact.device))
+        spans, kept = (x.to(real.device) for x in chosen)
 
         inside = span_mask(spans, real.shape[1])
         weights = inside.float()
@@ -68,13 +61,27 @@ class PseudoLabelRefiner:
             weights = weights * inside.sum(dim=1, keepdim=True) / weights.sum(dim=1, keepdim=True)
         return TubeTargets(spans, prediction.boxes[-1], weights, kept)
 
+    def _choose_spans(
+        self, actionness: Tensor, real: Tensor, scores: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The (B, 2) refined spans, and whether each is kept."""
+        sums, lengths = _span_sums(actionness)
+        means = sums / lengths.clamp(min=1)
+        spans = first = best_span(scores)[0]
+        confidence = means[torch.arange(len(first), device=real.device), first[:, 0], first[:, 1]]
+        if self.second_span:
+            allowed = (_span_ious(first, lengths) < self.tau_iou) & (means > self.tau_act)
+            spans = _extend(spans, *best_span(scores.masked_fill(~allowed, -torch.inf)))
+        if self.contrast_span:
+            spans = _extend(spans, *best_span(_contrasts(actionness, real, sums, lengths)))
+        return spans, confidence > (-1 if self.tau is None else self.tau)
+
 
 def _span_sums(actionness: Tensor) -> tuple[Tensor, Tensor]:
     """Each span's total actionness, and its (T, T) length, which is below 1 if it is no span."""
-    exact = actionness.double()  # differences of float32 running sums would break ties at random
-    totals = exact.cumsum(dim=1)
-    time = torch.arange(exact.shape[1], device=exact.device, dtype=exact.dtype)
-    return totals[:, None, :] - (totals - exact)[:, :, None], time - time[:, None] + 1
+    totals = actionness.cumsum(dim=1)
+    time = torch.arange(totals.shape[1], device=totals.device, dtype=totals.dtype)
+    return totals[:, None, :] - (totals - actionness)[:, :, None], time - time[:, None] + 1
 
 
 def _span_ious(spans: Tensor, lengths: Tensor) -> Tensor:
@@ -94,7 +101,7 @@ def _contrasts(actionness: Tensor, real: Tensor, sums: Tensor, lengths: Tensor) 
     peak = off_centre.masked_fill(~is_highest, torch.inf).argmin(dim=1)[:, None, None]
 
     outside = frames[..., None] - lengths
-    total = actionness.double().sum(dim=1)[:, None, None]
+    total = actionness.sum(dim=1)[:, None, None]
     contrast = sums / lengths - (total - sums) / outside
     allowed = (time[:, None] <= peak) & (time >= peak) & real[:, None] & (outside > 0)
     return contrast.masked_fill(~allowed, -torch.inf)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from heart_mm.models.adaptation.warps import draw_pace, reframe, uniform
+from heart_mm.models.adaptation.warps import Warp, draw_pace, draw_reframings, uniform
 from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets
 
@@ -30,7 +30,16 @@ class StudentView:
     def __call__(
         self, clips: Sequence[Tensor], tubes: TubeTargets
     ) -> tuple[list[Tensor], TubeTargets]:
-        return self._reframe(*self._change_pace(clips, tubes))
+        warps, tubes = self.draw(clips, tubes)
+        return [warp(clip) for warp, clip in zip(warps, clips, strict=True)], tubes
+
+    def draw(self, clips: Sequence[Tensor], tubes: TubeTargets) -> tuple[list[Warp], TubeTargets]:
+        """How each clip is to change, and the tubes as they then are."""
+        times, tubes = self._change_pace(clips, tubes)
+        limits = [(self.zoom, self.shift) if uniform(0, 1) < self.prob else (1, 0) for _ in clips]
+        reframings, gain, offset = draw_reframings(clips, tubes, limits)
+        warps = list(map(Warp, times, reframings, strict=True))
+        return warps, replace(tubes, boxes=tubes.boxes * gain + offset)
 
     def _change_pace(
         self, clips: Sequence[Tensor], tubes: TubeTargets
@@ -42,16 +51,9 @@ class StudentView:
                 frames, spans[i] = draw_pace(len(clip), spans[i], self.pace)
                 times[i, : len(clip)] = torch.tensor(frames)
         times = times.to(tubes.boxes.device, non_blocking=True)
-        return [clip[row[: len(clip)]] for clip, row in zip(clips, times, strict=True)], replace(
+        return [row[: len(clip)] for clip, row in zip(clips, times, strict=True)], replace(
             tubes,
             spans=torch.tensor(spans).to(times.device, non_blocking=True),
             boxes=tubes.boxes.take_along_dim(times[..., None], dim=1),
             box_weights=tubes.box_weights.take_along_dim(times, dim=1),
         )
-
-    def _reframe(
-        self, clips: Sequence[Tensor], tubes: TubeTargets
-    ) -> tuple[list[Tensor], TubeTargets]:
-        limits = [(self.zoom, self.shift) if uniform(0, 1) < self.prob else (1, 0) for _ in clips]
-        shown, gain, offset = reframe(clips, tubes, limits)
-        return shown, replace(tubes, boxes=tubes.boxes * gain + offset)

@@ -1,4 +1,6 @@
 import copy
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -7,13 +9,14 @@ from mmengine.model import BaseModel
 from torch import Tensor, nn
 
 from heart_mm.models.adaptation.running_mean import follow
+from heart_mm.models.adaptation.warps import Warp
 from heart_mm.models.features import Lesson
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.spans import read_targets
 from heart_mm.models.weights import require_fit
 from heart_mm.registry import MODELS
-from heart_mm.structures.data_sample import DOMAINS, TubeDataSample
-from heart_mm.structures.targets import TubeTargets
+from heart_mm.structures.data_sample import DOMAINS, LABELLED_TARGET, SOURCE, TARGET, TubeDataSample
+from heart_mm.structures.targets import TubeTargets, count_together
 from heart_mm.structures.views import Views
 
 
@@ -45,6 +48,15 @@ class DomainBatch(NamedTuple):
     @property
     def teacher_sentences(self) -> list[str]:
         return [sample.get('teacher_query', sample.query) for sample in self.samples]
+
+
+@dataclass
+class Supervision:
+    """What the student is to learn from one domain's share of a batch."""
+
+    labels: TubeTargets  # true or pseudo, on the clips as they are
+    tubes: TubeTargets  # the same in the student's view
+    warps: list[Warp] | None = None  # from the clips to that view
 
 
 @MODELS.register_module()
@@ -137,44 +149,74 @@ class TeacherStudent(BaseModel):
         return self
 
     def forward(  # type: ignore[override]
-        self, inputs: list[Views], data_samples: list[TubeDataSample], mode: str = 'tensor'
+        self,
+        inputs: list[Views],
+        data_samples: list[TubeDataSample],
+        mode: str = 'tensor',
+        plan: dict[str, Supervision] | None = None,
     ) -> Any:
         if mode == 'loss':
-            return self.loss(inputs, data_samples)
+            if plan is None:
+                (plan,) = self.plan_step([{'inputs': inputs, 'data_samples': data_samples}])
+            return self.loss(inputs, data_samples, plan)
         if mode == 'predict' and self.adapting and self.evaluated is self.teacher:
             tubes = self.student.predict(inputs, data_samples)
             for sample, tube in zip(data_samples, tubes, strict=True):
                 sample.student_tube = tube
         return self.evaluated(inputs, data_samples, mode)
 
-    def loss(self, inputs: list[Views], samples: list[TubeDataSample]) -> dict[str, Tensor]:
+    def plan_step(self, batches: Iterable[dict[str, Any]]) -> list[dict[str, Supervision]]:
+        """Each batch's tubes by domain, before the student sees any.
+
+        Losses divide by the boxes and kept labels of the whole step, which are known only once the
+        teacher has labelled all of it.
+        """
+        plans = [self._plan(batch['inputs'], batch['data_samples']) for batch in batches]
+        for domain in plans[0]:
+            counts = count_together([plan[domain].tubes for plan in plans])
+            for plan in plans:
+                plan[domain].tubes.counts = counts
+        return plans
+
+    def loss(
+        self, inputs: list[Views], samples: list[TubeDataSample], plan: dict[str, Supervision]
+    ) -> dict[str, Tensor]:
         self.teacher_is_current.fill_(False)
         source, target, labelled_target = (DomainBatch.select(d, inputs, samples) for d in DOMAINS)
-        true_tubes = self._true_tubes(source) if source.samples else None
-        self._note_data(samples, true_tubes)
-        # The teacher goes first, so that its activations are freed before the student's pile up.
-        labels = self.label(target, true_tubes) if target.samples and self.pseudo_labels else None
-
         results: dict[str, Tensor] = {}
         if source.samples:
-            on_source = self._study(source, true_tubes)
+            on_source = self._study(source, plan[SOURCE])
             results |= self._terms(on_source, 'loss')
         if labelled_target.samples:
-            lesson = self._study(labelled_target, self._true_tubes(labelled_target))
+            lesson = self._study(labelled_target, plan[LABELLED_TARGET])
             results |= self._terms(lesson, 'loss_labelled_target')
         if target.samples:
-            on_target = self._study(target, labels)
+            on_target = self._study(target, plan.get(TARGET))
             for alignment in self.alignment.values():
                 results |= alignment(on_source, on_target)
-            if labels:
+            if TARGET in plan:
                 results |= self._terms(on_target, 'loss_unsup', self.unsup_weight)
-                results |= _pseudo_label_health(labels, on_target)
+                results |= _pseudo_label_health(plan[TARGET].labels, on_target)
         return results
 
     @torch.no_grad()
     def label(self, target: DomainBatch, source: TubeTargets | None = None) -> TubeTargets:
         assert self.pseudo_labels is not None
         return self.pseudo_labels.label(self.teacher, target.weak, target.teacher_sentences, source)
+
+    def _plan(self, inputs: list[Views], samples: list[TubeDataSample]) -> dict[str, Supervision]:
+        parts = {domain: DomainBatch.select(domain, inputs, samples) for domain in DOMAINS}
+        labelled = (domain for domain in (SOURCE, LABELLED_TARGET) if parts[domain].samples)
+        device = self.teacher_is_current.device
+        labels = {x: TubeTargets.from_samples(parts[x].samples, device) for x in labelled}
+        self._note_data(samples, labels.get(SOURCE))
+        if parts[TARGET].samples and self.pseudo_labels:
+            labels[TARGET] = self.label(parts[TARGET], labels.get(SOURCE))
+        plan = {domain: Supervision(tubes, tubes) for domain, tubes in labels.items()}
+        if self.student_view:
+            for domain, own in plan.items():
+                own.warps, own.tubes = self.student_view.draw(parts[domain].strong, own.labels)
+        return plan
 
     def _note_data(self, samples: list[TubeDataSample], source: TubeTargets | None) -> None:
         """A model takes along what later runs need to know about its training data."""
@@ -183,13 +225,10 @@ class TeacherStudent(BaseModel):
         longest = max(int(x.frame_ids[-1] - x.frame_ids[0]) + 1 for x in samples)
         all_reduce(self.student.longest_clip.clamp_(min=longest), 'max')
 
-    def _true_tubes(self, batch: DomainBatch) -> TubeTargets:
-        return TubeTargets.from_samples(batch.samples, self.teacher_is_current.device)
-
-    def _study(self, batch: DomainBatch, tubes: TubeTargets | None) -> Lesson:
-        clips = batch.strong
-        if self.student_view and tubes:
-            clips, tubes = self.student_view(clips, tubes)
+    def _study(self, batch: DomainBatch, wanted: Supervision | None) -> Lesson:
+        clips, tubes = batch.strong, wanted.tubes if wanted else None
+        if wanted and wanted.warps:
+            clips = [warp(clip) for warp, clip in zip(wanted.warps, clips, strict=True)]
         shift = self.temporal_shift if self.adapting else None
         return Lesson(self.student.run(clips, batch.sentences, perturb=shift), tubes)
 

@@ -50,18 +50,27 @@ class Reframing(NamedTuple):
         return [[*gain, *gain], [*offset, 0.0, 0.0]]
 
 
-def reframe(
+class Warp(NamedTuple):
+    """One clip's change of pace and place."""
+
+    times: Tensor  # (T,) the old position of each frame
+    reframing: Reframing
+
+    def __call__(self, clip: Tensor) -> Tensor:
+        return self.reframing.frames(clip[self.times])
+
+
+def draw_reframings(
     clips: Sequence[Tensor],
     tubes: TubeTargets,
     limits: Sequence[tuple[float, float]],
     around: float = 1.0,
-) -> tuple[list[Tensor], Tensor, Tensor]:
-    """New clips, each within its zoom and shift, and the (B, 1, 4) gain and offset of boxes."""
+) -> tuple[list[Reframing], Tensor, Tensor]:
+    """One for each clip, within its zoom and shift, and the (B, 1, 4) gain and offset of boxes."""
     draws = zip(clips, limits, tubes.hulls().nan_to_num(0.5).tolist(), strict=True)
     views = [Reframing.draw(clip, *limit, hull, around) for clip, limit, hull in draws]
     maps = torch.tensor([view.box_map() for view in views]).to(tubes.boxes, non_blocking=True)
-    shown = [view.frames(clip) for view, clip in zip(views, clips, strict=True)]
-    return shown, maps[:, :1], maps[:, 1:]
+    return views, maps[:, :1], maps[:, 1:]
 
 
 def draw_pace(length: int, span: tuple[int, int], pace: float) -> tuple[list[int], tuple[int, int]]:
@@ -87,5 +96,5 @@ def draw_pace(length: int, span: tuple[int, int], pace: float) -> tuple[list[int
 
 
 def uniform(low: float, high: float) -> float:
-    """From torch's generator, which the loop seeds for each step."""
+    """From torch's generator, which the loop seeds for each batch."""
     return low + (high - low) * torch.rand(()).item()

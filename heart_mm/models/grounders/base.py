@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
+from itertools import batched, islice
 from typing import Any
 
 import torch
@@ -46,6 +46,7 @@ class Grounder(BaseModel):
 
     box_side: Tensor
     longest_clip: Tensor
+    running_means = ('box_side',)
     corner_range = (0.0, 1.0)  # what a tube's corners are clamped to, as shares of the frame
     works_untrained = False  # whether `init_weights` sets every weight, to a model that answers
     added_heads: tuple[str, ...] = ()  # modules that the released form of this model lacks
@@ -146,15 +147,15 @@ class Grounder(BaseModel):
 
         cells = frames.cell_mask.shape[1] * max(len(search.frames) for search in searches)
         size = max(1, (CPU_CELLS if frames.cells.is_cpu else GPU_CELLS) // cells)
-        groups = (questions[first : first + size] for first in range(0, len(questions), size))
-        tubes = (tube for group in groups for tube in self._answer(frames, passes, group))
+        groups = batched(questions, size, strict=False)
+        tubes = (*self._answer(frames, passes, group) for group in groups)
         return [list(islice(tubes, len(search.sentences))) for search in searches]
 
     def _answer(
-        self, frames: FrameFeatures, passes: list[Search], questions: list[tuple[str, range]]
+        self, frames: FrameFeatures, passes: list[Search], questions: Sequence[tuple[str, range]]
     ) -> list[Tube]:
         rows = [row for row, (_, own) in enumerate(questions) for _ in own]
-        chosen = [index for _, own in questions for index in own]
+        chosen = [*own for _, own in questions]
         with self.autocast():
             text = self.encode_text([sentence for sentence, _ in questions])
             prediction = self.decode(self.fuse(frames.select(chosen), text.select(rows)))

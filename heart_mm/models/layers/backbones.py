@@ -9,14 +9,16 @@ from typing import Any
 
 import torch
 import torchvision
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from torchvision.ops import FrozenBatchNorm2d
+lazy from huggingface_hub import hf_hub_download
 
 from heart_mm.errors import InputError
-from heart_mm.models.layers.hub import fetching
+from heart_mm.models.layers.hub import fetch
+from heart_mm.models.model_file import is_model_file
+from heart_mm.models.torch_files import read_torch_file
 from heart_mm.registry import MODELS
 
 STAGES = ('layer1', 'layer2', 'layer3', 'layer4')
@@ -56,12 +58,11 @@ class FrozenNormResNet(nn.Module):
     def load_pretrained(self) -> None:
         if self.pretrained is None:
             return
-        path = self.pretrained
-        with fetching(path, "the backbone's `pretrained`"):
-            if not Path(path).is_file():
-                path = hf_hub_download(path, 'model.safetensors')
-            is_safetensors = path.endswith('.safetensors')
-            weights = load_file(path) if is_safetensors else torch.load(path, 'cpu')
+        path, setting = self.pretrained, "the backbone's `pretrained`"
+        if not Path(path).is_file():
+            path = fetch(hf_hub_download, path, setting, filename='model.safetensors')
+        cure = f'Give other weights as {setting}.'
+        weights = load_file(path) if is_model_file(path) else read_torch_file(path, cure)
         try:
             self.body.load_state_dict({k: v for k, v in weights.items() if not k.startswith('fc.')})
         except RuntimeError:

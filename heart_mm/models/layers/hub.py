@@ -1,22 +1,31 @@
 """Configs and tokenizers of models from transformers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from tokenizers import Tokenizer
+lazy import httpx2
+lazy from transformers import AutoConfig, AutoTokenizer
 
 from heart_mm.errors import InputError
 from heart_mm.models.model_file import read_settings
 
 
-@contextmanager
-def fetching(name: str, setting: str) -> Iterator[None]:
-    """Report a pretrained model that cannot be had, with the setting that names it."""
+def fetch[T](load: Callable[..., T], name: str, setting: str, **options: Any) -> T:
+    """`load(name)` from the local copy if that is whole, and else from the hub.
+
+    So a second run needs no network, and gets the same weights.
+
+    Args:
+        setting: that which names the model, for the error.
+    """
+    with suppress(OSError, ValueError):
+        return load(name, local_files_only=True, **options)
     try:
-        yield
-    except (OSError, ValueError) as error:
+        return load(name, **options)
+    except (OSError, ValueError, httpx2.HTTPError) as error:
         reason = str(error).strip().partition('\n')[0]
         raise InputError(
             f'Cannot load the pretrained model {name} ({reason}). '
@@ -28,18 +37,16 @@ class HubFiles:
     """What a model needs besides weights: from `name`, or else from the model file `stored`."""
 
     def __init__(self, name: str, stored: str | None, setting: str) -> None:
-        from transformers import AutoConfig  # seconds that other models need not pay
 
         self.name, self.setting = name, setting
         files = read_settings(stored)['hub_files'].get(name) if stored else None
         self._tokenizer = None
         if files and 'tokenizer' in files:
             self._tokenizer = Tokenizer.from_str(files['tokenizer'])
-        with fetching(name, setting):
-            if files:
-                self.config = AutoConfig.for_model(**_plain(files['config']))
-            else:
-                self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if files:
+            self.config = AutoConfig.for_model(**_plain(files['config']))
+        else:
+            self.config = fetch(AutoConfig.from_pretrained, name, setting, trust_remote_code=False)
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -61,10 +68,16 @@ def _plain(config: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _fetch_tokenizer(name: str, setting: str) -> Tokenizer:
-    from transformers import AutoTokenizer
 
-    with fetching(name, setting):
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
+    tokenizer = fetch(_load_tokenizer, name, setting)
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer
+
+
+def _load_tokenizer(name: str, **options: Any) -> Tokenizer:
+    loaded = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
+    # Given a config alone, transformers makes a tokenizer that knows no word.
+    if len(loaded) <= len(loaded.added_tokens_decoder) + len(loaded.all_special_tokens):
+        raise OSError('its tokenizer has no vocabulary')
+    return loaded.backend_tokenizer

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
+lazy from transformers import AutoModel
 
 from heart_mm.errors import InputError
 from heart_mm.models.features import Tokens
-from heart_mm.models.layers.hub import HubFiles, fetching
+from heart_mm.models.layers.hub import HubFiles, fetch
 from heart_mm.models.layers.positions import sine_code
 from heart_mm.registry import MODELS
 from heart_mm.structures.frames import length_mask
@@ -54,7 +55,6 @@ class TransformerTextEncoder(nn.Module):
         pretrained: bool = True,
         stored: str | None = None,
     ) -> None:
-        from transformers import AutoModel  # seconds that other models need not pay
 
         super().__init__()
         self.name, self.pretrained = name, pretrained
@@ -65,8 +65,7 @@ class TransformerTextEncoder(nn.Module):
 
     def load_pretrained(self) -> None:
         if self.pretrained:
-            with fetching(self.name, SETTING):
-                weights = type(self.model).from_pretrained(self.name).state_dict()
+            weights = fetch(type(self.model).from_pretrained, self.name, SETTING).state_dict()
             self.model.load_state_dict({key: weights[key] for key in self.model.state_dict()})
 
     def tokenize(self, sentences: Sequence[str]) -> list[list[int]]:

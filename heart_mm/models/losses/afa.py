@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from mmengine.dist import all_reduce
 from torch import Tensor, nn
 
 from heart_mm.errors import InputError
@@ -12,7 +11,7 @@ from heart_mm.models.features import Lesson, Tokens
 from heart_mm.models.layers.transformer import MLP
 from heart_mm.registry import MODELS
 
-PAPER_WEIGHTS = {'visual': 0.3, 'text': 0.3, 'frame': 1.0, 'video': 1.0}
+PAPER_WEIGHTS = frozendict(visual=0.3, text=0.3, frame=1.0, video=1.0)
 
 
 class ReverseGradient(torch.autograd.Function):
@@ -32,7 +31,8 @@ class ReverseGradient(torch.autograd.Function):
 class AFALoss(nn.Module):
     """A discriminator at each level learns the domain, and the encoders learn to hide it.
 
-    Both domains count the same, so an accuracy of 0.5 means that they cannot be told apart.
+    Both domains count the same, so an accuracy of 0.5 means that they cannot be told apart. So
+    does each clip, however many tokens it has, so the loss does not depend on the batch's size.
 
     Args:
         weights: changes to the paper's weight for each level; 0 leaves a level out.
@@ -62,10 +62,9 @@ class AFALoss(nn.Module):
         return results
 
     def _judge(self, level: str, tokens: Tokens, sign: int) -> Tensor:
-        """The mean cross-entropy and accuracy on real tokens whose logits should have `sign`."""
+        """The cross-entropy and accuracy on real tokens whose logits should have `sign`."""
         features = ReverseGradient.apply(tokens.values.float(), self.reversal)
         margins = sign * self.discriminators[level](features).squeeze(-1).float()
-        count = tokens.mask.sum().float()
-        all_reduce(count, 'mean')
         scores = torch.stack([nn.functional.softplus(-margins), (margins > 0).float()])
-        return (scores * tokens.mask).flatten(1).sum(dim=1) / count
+        real = tokens.mask.reshape(len(tokens.mask), -1)  # (B, tokens)
+        return ((scores.view(2, *real.shape) * real).sum(dim=2) / real.sum(dim=1)).mean(dim=1)

@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from heart_mm.models.features import Lesson
 from heart_mm.models.losses.frame_classes import FrameClasses
+from heart_mm.models.precision import in_float64
 from heart_mm.registry import MODELS
 
 
@@ -38,11 +40,12 @@ class CSTLoss(nn.Module):
 
     def cycle(self, source: FrameClasses, target: FrameClasses) -> Tensor:
         # A clip's frames are nearly alike, so the system is too ill-conditioned for float32.
-        own, other = (nn.functional.normalize(x.features.double(), dim=1) for x in (source, target))
-        kernel = other @ other.T + self.ridge * torch.eye(len(other), device=other.device)
+        own, other = (normalize(in_float64(x.features), dim=1) for x in (source, target))
         # With two classes, one-hot minus 1/2 has two opposite columns, so one stands for both.
-        weights = other.T @ torch.linalg.solve_ex(kernel, target.inside.double() - 0.5).result
-        return (own @ weights - (source.inside.double() - 0.5)).square().mean().float()
+        own_classes, other_classes = (in_float64(x.inside) - 0.5 for x in (source, target))
+        kernel = other @ other.T + self.ridge * torch.eye(len(other), device=other.device)
+        weights = other.T @ torch.linalg.solve_ex(kernel, other_classes).result
+        return (own @ weights - own_classes).square().mean().float().to(source.features.device)
 
     def entropy(self, logits: Tensor) -> Tensor:
         logs = nn.functional.logsigmoid(torch.stack([logits, -logits]) / self.temperature)

@@ -3,33 +3,32 @@
 from collections.abc import Mapping
 
 import torch
-from mmengine.dist import all_reduce
 from torch import Tensor, nn
 
 from heart_mm.errors import InputError
 from heart_mm.models.features import GrounderOutput, Prediction
 from heart_mm.registry import MODELS
 from heart_mm.structures.boxes import iou_and_giou
-from heart_mm.structures.targets import TubeTargets, span_mask
+from heart_mm.structures.targets import TubeTargets, count_together, span_mask
 
 EPSILON = 1e-6
 FIT_TEMPERATURE = 0.05  # in GIoU
-STCAT_WEIGHTS = {
-    'l1': 5.0,
-    'giou': 3.0,
-    'boundary': 10.0,
-    'actionness': 2.0,
-    'time_attention': 1.0,
-    'cell_attention': 0.0,
-}
+STCAT_WEIGHTS = frozendict(
+    l1=5.0,
+    giou=3.0,
+    boundary=10.0,
+    actionness=2.0,
+    time_attention=1.0,
+    cell_attention=0.0,
+)
 
 
 @MODELS.register_module()
 class TubeLoss(nn.Module):
     """Box, boundary, actionness and attention terms, summed over the decoder's layers.
 
-    Box terms average over all the boxes of all processes. The others are those of one clip,
-    averaged over the kept clips, so padding changes nothing.
+    Box terms average over all the boxes of a step. The others are those of one clip,
+    averaged over its kept clips, so padding changes nothing.
 
     Args:
         weights: changes to STCAT's VidSTG weights; 0 leaves a term out. 'cell_attention' is not
@@ -60,8 +59,7 @@ class TubeLoss(nn.Module):
         prediction = output.prediction
         inside = span_mask(targets.spans, prediction.frame_mask.shape[1])
         box_weights = targets.box_weights * targets.kept[:, None]
-        counts = torch.stack([box_weights.sum(), targets.kept.sum()])
-        all_reduce(counts, 'mean')
+        counts = count_together([targets]) if targets.counts is None else targets.counts
         boxes, clips = counts.clamp(min=EPSILON)
 
         found, fits = prediction.boxes, None

@@ -1,20 +1,16 @@
 """Reading an authors' checkpoint, without running code from it."""
 
-import argparse
-import pickle
-import re
-import zipfile
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike
+from heart_mm.models.torch_files import read_torch_file
 from heart_mm.models.weights import Weights
 
 # Only these models have such a key. TubeDETR has all of MDETR's that it uses, so it comes first.
-MARKS = {'STCAT': 'ground_encoder.', 'TubeDETR': 'sted_embed.', 'MDETR': 'transformer.resizer.'}
+MARKS = frozendict(STCAT='ground_encoder.', TubeDETR='sted_embed.', MDETR='transformer.resizer.')
 CURE = 'Give a checkpoint of STCAT, TubeDETR or MDETR, as their code saves it.'
 
 
@@ -27,7 +23,8 @@ class Released(NamedTuple):
 
 def read_released(path: PathLike) -> Released:
     """The averaged weights if the file has them, since the published scores are theirs."""
-    content = _unpickle(Path(path))
+    content = read_torch_file(path, 'Download it again.')
+    content = content if isinstance(content, dict) else {}
     entries = [name for name in ('model_ema', 'model') if _is_weights(content.get(name))]
     if not entries and not _is_weights(content):
         raise InputError(f'{path}: holds no weights under "model" or "model_ema". {CURE}')
@@ -38,22 +35,6 @@ def read_released(path: PathLike) -> Released:
         raise InputError(f'{path}: its keys, such as {min(weights)}, are of another model. {CURE}')
     args = content.get('args')
     return Released(model, entry, weights, vars(args) if hasattr(args, '__dict__') else args or {})
-
-
-def _unpickle(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise InputError(f'{path}: no such file. Check the path.')
-    try:
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            content = torch.load(path, 'cpu', weights_only=True, mmap=zipfile.is_zipfile(path))
-    except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError, ValueError) as e:
-        if code := re.search(r'GLOBAL (\S+)', str(e)):
-            raise InputError(
-                f'{path}: loading it would call {code[1]}, so it is refused. If you trust the '
-                'file, save its "model_ema" and "args" alone with torch.save, and import that.'
-            ) from None
-        raise InputError(f'{path}: damaged, or no checkpoint. Download it again.') from None
-    return content if isinstance(content, dict) else {}
 
 
 def _is_weights(value: Any) -> bool:

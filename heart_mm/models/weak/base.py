@@ -49,6 +49,7 @@ class ObjectGrounder(BaseModel):
     """
 
     score_levels: Tensor
+    running_means = ('score_levels',)
     _is_init: bool
     window = UNKNOWN_WINDOW
     works_untrained = False
@@ -114,7 +115,7 @@ class ObjectGrounder(BaseModel):
         """(B, T, N, C) scaled features against the nouns of each sentence."""
         counts = [len(sentence) for sentence in nouns]
         with autocast(self.precision, features.device):
-            packed = self.embed_words(self.words([noun for sentence in nouns for noun in sentence]))
+            packed = self.embed_words(self.words([*sentence for sentence in nouns]))
             queries = pad_sequence(list(packed.split(counts)), batch_first=True)
             regions = self.embed_regions(features)
             similarity = self.similarity(regions, queries)
@@ -191,7 +192,7 @@ class ObjectGrounder(BaseModel):
 
 def shared_nouns(nouns: Sequence[Sequence[str]], device: torch.device) -> Tensor:
     """(B, B, K): at [b, s, k], whether sentence b also has the k-th noun of sentence s."""
-    numbers = {noun: i for i, noun in enumerate({noun for own in nouns for noun in own})}
+    numbers = {noun: i for i, noun in enumerate({*own for own in nouns})}
     rows = [torch.tensor([numbers[noun] for noun in sentence]) for sentence in nouns]
     ids = pad_sequence(rows, batch_first=True, padding_value=-1)
     is_shared = (ids[:, None, None] == ids[None, :, :, None]).any(dim=-1) & (ids >= 0)

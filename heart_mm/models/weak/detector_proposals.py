@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 from torchvision.ops import box_convert
+lazy from transformers import AutoModelForObjectDetection as AutoDetector
+lazy from transformers.utils import cached_file
 
 from heart_mm.errors import InputError
 from heart_mm.files import version_of
-from heart_mm.models.layers.hub import HubFiles, fetching
+from heart_mm.models.layers.hub import HubFiles, fetch
 from heart_mm.models.model_file import read_attached
 from heart_mm.models.precision import autocast
 from heart_mm.models.preprocessor import ClipPreprocessor
@@ -52,15 +54,12 @@ class DetectorProposals(Proposer):
             paths = [self.stored] if self.stored else sorted(Path(self.name).absolute().iterdir())
             version: Any = [(path, version_of(path)) for path in paths]
         else:
-            from transformers.utils import cached_file
-
-            with fetching(self.name, SETTING):
-                version = self.name, Path(str(cached_file(self.name, 'config.json'))).parent.name
+            config = fetch(cached_file, self.name, SETTING, filename='config.json')
+            version = self.name, Path(str(config)).parent.name
         return repr((super().fingerprint, self.precision, version))
 
     @cached_property
     def detector(self) -> Any:
-        from transformers import AutoModelForObjectDetection as AutoDetector
 
         config = HubFiles(self.name, self.stored, SETTING).config
         if config.model_type != 'detr':
@@ -72,8 +71,7 @@ class DetectorProposals(Proposer):
             detector = AutoDetector.from_config(config, dtype=torch.float32)
             detector.load_state_dict(read_attached(self.stored, self.name))
         else:
-            with fetching(self.name, SETTING):
-                detector = AutoDetector.from_pretrained(self.name, dtype=torch.float32)
+            detector = fetch(AutoDetector.from_pretrained, self.name, SETTING, dtype=torch.float32)
         return detector.eval().to(memory_format=torch.channels_last)
 
     def to_store(self) -> tuple[dict[str, Any], Weights]:

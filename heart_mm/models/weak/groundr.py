@@ -51,5 +51,5 @@ class GroundR(ObjectGrounder):
         attention = self._attend(matches.regions, matches.queries).softmax(dim=-1)  # (B, K, T, N)
         pooled = torch.einsum('bktn,btnc->bktc', attention, features)[matches.mask]
         logits = self.classifier(pooled).mT  # (nouns, classes, T)
-        classes = self.words.rows([noun for sentence in nouns for noun in sentence])
+        classes = self.words.rows([*sentence for sentence in nouns])
         return {'loss_naming': cross_entropy(logits, classes[:, None].expand(-1, logits.shape[2]))}

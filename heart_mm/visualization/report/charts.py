@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+lazy from sklearn.manifold import TSNE
 
 BLUE, ORANGE = '#2a6fb0', '#e07b00'
 
@@ -40,7 +41,6 @@ def pseudo_label(label: Mapping[str, Any]) -> str:
 
 def embedding(features: Mapping[str, Sequence[Sequence[float]]]) -> str | None:
     """t-SNE of each domain's vectors, or None if they are too few or all alike."""
-    from sklearn.manifold import TSNE  # a second that a page without it need not pay
 
     vectors = np.concatenate([np.array(own) for own in features.values()])
     if len(np.unique(vectors, axis=0)) < 5:

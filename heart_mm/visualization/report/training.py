@@ -50,7 +50,7 @@ def log_files(folder: Path) -> list[Path]:
 def _logs(folder: Path) -> list[dict[str, Any]]:
     """Of all the run's starts. Where it was resumed, the later lines replace the earlier."""
     logs = {}
-    for line in (line for path in log_files(folder) for line in read_lines(path)):
+    for line in (*read_lines(path) for path in log_files(folder)):
         with suppress(ValueError):  # a kill cut it short
             log = json.loads(line)
             logs[log['step'], 'loss' in log] = log

@@ -84,7 +84,7 @@ class LinkedDetector(Grounder):
         """One token for each of the matcher's queries."""
         rows = []
         for queries in map(self.matcher.queries, sentences):
-            phrases = [phrase for query in queries for phrase in query]
+            phrases = [*query for query in queries]
             embedded = self.towers.embed_phrases(phrases, subject=phrases[0])
             parts = embedded.split([len(query) for query in queries])
             rows.append(torch.stack([part.mean(dim=0) for part in parts]))
@@ -150,7 +150,7 @@ class LinkedDetector(Grounder):
         keys = np.unique(np.linspace(0, len(clip) - 1, count).round().astype(int))
         motion = Motion(clip.permute(0, 2, 3, 1).cpu().numpy())
         with self.autocast():
-            frames = self.encode_frames([clip[keys]])
+            frames = self.encode_frames([clip[keys.tolist()]])
             tubes = [self._follow(frames, sentence, keys, motion) for sentence in sentences]
         return [_in_video(tube, ids, shape) for tube in tubes]
 

@@ -1,15 +1,17 @@
 """OWL-ViT's image tower, text tower and heads, as parts that can run apart."""
 
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
+lazy from transformers import AutoModelForZeroShotObjectDetection as AutoDetector
 
 from heart_mm.errors import InputError
-from heart_mm.models.layers.hub import HubFiles, fetching
+from heart_mm.models.layers.hub import HubFiles, fetch
 
 SETTING = 'model.grounder.name'
 MAX_TOKENS = 512  # of a sentence, over all its windows
@@ -25,7 +27,6 @@ class Towers(nn.Module):
     """
 
     def __init__(self, name: str, stored: str | None, trained_layers: int) -> None:
-        from transformers import AutoModelForZeroShotObjectDetection as AutoDetector
 
         super().__init__()
         self.files = HubFiles(name, stored, SETTING)
@@ -57,8 +58,8 @@ class Towers(nn.Module):
         return nn.ModuleList([self.detector.class_head, self.detector.box_head])
 
     def load_pretrained(self) -> None:
-        with fetching(self.files.name, SETTING):
-            loaded = type(self.detector).from_pretrained(self.files.name, dtype=torch.float32)
+        load = type(self.detector).from_pretrained
+        loaded = fetch(load, self.files.name, SETTING, dtype=torch.float32)
         self.detector.load_state_dict(loaded.state_dict())
 
     def embed_frames(self, frames: Tensor) -> Tensor:
@@ -105,7 +106,7 @@ class Towers(nn.Module):
         lead = ids(subject)[: room // 2]
         windows: list[list[int]] = [[]]
         for word in map(ids, phrase.split()):
-            for piece in _chunks(word, room - len(lead)):
+            for piece in batched(word, room - len(lead), strict=False):
                 if len(windows[-1]) + len(piece) > room:
                     windows.append(list(lead))
                 windows[-1] += piece
@@ -122,7 +123,3 @@ class Towers(nn.Module):
             cosines = normalize(head.dense0(cells), dim=2) @ queries.mT
             logits = (cosines + head.logit_shift(cells)) * (head.elu(head.logit_scale(cells)) + 1)
         return (offsets + self.detector.box_bias).sigmoid(), logits
-
-
-def _chunks(ids: Sequence[int], size: int) -> list[list[int]]:
-    return [list(ids[start : start + size]) for start in range(0, len(ids), size)]
