@@ -5,16 +5,21 @@
 
 import multiprocessing
 import pickle
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 lazy import numpy as np
 lazy import torch
+lazy from mmengine.dist import master_only
 lazy from mmengine.logging import HistoryBuffer
 lazy from mmengine.model import utils as model_utils
 lazy from mmengine.optim.optimizer import default_constructor
+lazy from mmengine.runner import Runner
 
 from heart_mm.errors import InputError
+from heart_mm.outputs import Output
 
 
 def apply() -> None:
@@ -22,6 +27,7 @@ def apply() -> None:
     _allow_runner_checkpoints()
     # MMEngine's own check calls `pkgutil.find_loader`, which Python 3.14 removed.
     model_utils.mmcv_full_available = default_constructor.mmcv_full_available = _has_mmcv_ops
+    Runner.dump_config = master_only(_dump_config)  # type: ignore[method-assign]
     # The runner sets how a loader's workers start, and has no setting for what they start from.
     multiprocessing.set_forkserver_preload(['heart_mm.fork_server'])
 
@@ -37,6 +43,17 @@ def require_opencv() -> None:
             '  pip uninstall --yes opencv-python opencv-contrib-python opencv-python-headless\n'
             '  pip install opencv-python-headless'
         ) from None
+
+
+def _dump_config(runner: Runner) -> None:
+    """MMEngine's own replaces any file of the config's name, even the config itself.
+
+    Where that is someone's file, the copy beside the log has to do.
+    """
+    name = Path(runner.cfg.filename or f'{runner.timestamp}.py')
+    path = Path(runner.work_dir, name.name)
+    with suppress(InputError), Output(path, 'config', [name]).writing():
+        runner.cfg.dump(path)
 
 
 def _has_mmcv_ops() -> bool:

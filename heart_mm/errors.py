@@ -13,6 +13,14 @@ class VideoError(InputError):
     """A video cannot give the frames that were asked for."""
 
 
+class InputWarning(UserWarning):
+    """Something in a file that its user should know of. The command line shows only the message."""
+
+
+class VideoWarning(InputWarning):
+    """A video is cut off or has damaged frames, and the rest of it is used."""
+
+
 class DamagedFile(InputError):
     """A file is cut off, or not of its kind at all. Another copy of it may be whole."""
 

@@ -3,16 +3,21 @@
 import json
 import os
 import re
+import shutil
+import tempfile
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from heart_mm.errors import InputError
+from heart_mm.errors import InputError, reject
 from heart_mm.limits import MAX_LINE
 
 PathLike = str | os.PathLike[str]
+IMAGE_SUFFIXES = '.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff'
 PARTIAL = '.partial-'
+DESCRIPTOR = re.compile(r'/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+')
 UNDECODED = re.compile('[\udc80-\udcff]')  # what `surrogateescape` makes of a stray byte
 
 
@@ -42,7 +47,11 @@ def read_lines(path: PathLike, limit: int | None = MAX_LINE) -> Iterator[str]:
                         'Write one record on each line, with boxes on fewer frames.'
                     )
                 if not line.isascii() and UNDECODED.search(line):
-                    raise InputError(f'{path}:{number}: not UTF-8 text. Save the file as UTF-8.')
+                    problem = f'{path}:{number}: not UTF-8 text. Save the file as UTF-8.'
+                    if '\0' in line:  # nor is any other line
+                        raise InputError(problem)
+                    reject(problem)
+                    line = '\n'
                 yield line
     except OSError as error:
         raise InputError(f'{path}: {error.strerror}. Check the path.') from None
@@ -62,46 +71,37 @@ def write_json(path: PathLike, value: Any, indent: int | None = 2) -> None:
         partial.write_text(json.dumps(value, indent=indent) + '\n')
 
 
-def claim(folder: Path, settings: dict[str, Any]) -> None:
-    """Record a job's settings. Resuming under others would report the earlier run as the new one.
-
-    A folder in which nothing was saved is free for any job.
-    """
-    path = folder / 'settings.json'
-    is_used = path.exists() and any(folder.rglob('*.pth'))
-    if is_used and read_json(path) != json.loads(json.dumps(settings)):
-        raise InputError(f'{folder} holds a run with other settings. Give another --work-dir.')
-    write_json(path, settings)
-
-
-def require_other_file(out: PathLike, *inputs: PathLike | None) -> None:
-    """Before any work: an output must not be a folder, or replace what it is made from."""
-    path = Path(out)
-    if path.is_dir():
-        raise InputError(f'{out} is a folder. Name a file.')
-    if path.exists() and any(x and Path(x).exists() and path.samefile(x) for x in inputs):
-        raise InputError(f'{out} is also an input, which it would replace. Name another file.')
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f'{out}: cannot be written below {folder}. Name another place.')
+def is_stream(path: PathLike) -> bool:
+    """A pipe or a device, which is written to and cannot be replaced."""
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return is_special or bool(DESCRIPTOR.fullmatch(os.path.abspath(path)))
 
 
 @contextmanager
 def replacing(path: PathLike, durable: bool = False) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` once it is written in full.
 
+    A link, a pipe or a device is written through. Whether a file may go is for `Output` to say.
+
     Args:
         durable: first wait until it is on the disk, so that a power cut leaves one of the two.
     """
-    path = Path(path)
-    partial = path.with_name(f'{PARTIAL}{os.getpid()}-{path.name}')
+    name = f'{PARTIAL}{os.getpid()}-{threading.get_native_id()}{Path(path).suffix}'
+    target = None if is_stream(path) else Path(os.path.realpath(path))
+    partial = target.with_name(name) if target else Path(tempfile.mkdtemp(), name)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.parent.mkdir(parents=True, exist_ok=True)
         yield partial
+        if target is None:
+            with partial.open('rb') as whole, open(path, 'ab') as stream:
+                shutil.copyfileobj(whole, stream)
+            return
         if durable:
             with partial.open('r+b') as file:  # Windows syncs only what is open to write
                 os.fsync(file)
-        partial.replace(path)
+        with suppress(OSError):
+            shutil.copymode(target, partial)  # a private file stays private
+        partial.replace(target)
     except OSError as error:
         raise InputError(
             f'{path}: cannot be written ({error.strerror}). Any earlier file of that name is '
@@ -110,3 +110,5 @@ def replacing(path: PathLike, durable: bool = False) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+        if target is None:
+            shutil.rmtree(partial.parent, ignore_errors=True)

@@ -29,6 +29,11 @@ def youcook2():
 
 
 @pytest.fixture(scope='session')
+def cases():
+    return shared('cases')
+
+
+@pytest.fixture(scope='session')
 def released():
     return shared('released/0.5.0')
 
@@ -44,4 +49,5 @@ def data_root(tmp_path_factory):
     root = tmp_path_factory.mktemp('data')
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv('HEART_MM_DATA', str(root))
+        patch.setenv('XDG_STATE_HOME', str(tmp_path_factory.mktemp('state')))
         yield root

@@ -11,9 +11,9 @@ from pathlib import Path
 from benchmarks.adaptation.page import write_page
 from benchmarks.adaptation.rows import ROWS, runs_of
 from benchmarks.adaptation.workers import perform_all, start_workers
+from benchmarks.settings import claim
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.errors import InputError
-from heart_mm.files import claim
 
 PAGE = Path(__file__).parents[2] / 'docs/benchmark.md'
 

@@ -10,11 +10,13 @@ from heart_mm.apis.configs import load_config
 from heart_mm.apis.fitting import fit_to_data, fit_to_model
 from heart_mm.apis.runs import NO_VALIDATION, require_data, train_with_progress
 from heart_mm.apis.stored_models import adopt, export_model, is_weak, read_model
-from heart_mm.engine.checkpoints import CHOSEN, LAST, SOURCE, candidate_path, require_no_earlier_run
-from heart_mm.engine.loop import TwoStageLoop
+from heart_mm.datasets.base import some_videos_may_be_gone
+from heart_mm.engine.checkpoints import CHOSEN, LAST, SOURCE
+from heart_mm.engine.loop import NO_LABEL_KEPT, TwoStageLoop
+from heart_mm.engine.work_dir import candidate_path, owning, require_absent, require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.evaluation.health import HEALTH
-from heart_mm.files import PathLike, claim, read_json, require_other_file, write_json
+from heart_mm.files import PathLike, read_json, write_json
 from heart_mm.models.model_file import ModelFile
 
 SOURCE_MODEL, ADAPTED_MODEL = 'source.safetensors', 'adapted.safetensors'
@@ -43,25 +45,25 @@ def adapt(
         config: the recipe. By default it suits the checkpoint, or else the pretrained detector.
     """
     folder = Path(work_dir)
-    exports = folder / SOURCE_MODEL, folder / ADAPTED_MODEL
-    for path in exports:
-        require_other_file(path, checkpoint)
-        if path.exists() and not (resume and (folder / LAST).exists()):
-            raise InputError(f'{path} would be replaced. Give another --work-dir.')
-    if not resume:
-        require_no_earlier_run(folder, trains_source=checkpoint is None)
-    cfg = _configure(target, folder, source, checkpoint, config, seed, options or {})
-
-    files = {'target': target, 'source': source, 'checkpoint': checkpoint}
-    settings = {name: path and str(Path(path).resolve()) for name, path in files.items()}
-    claim(folder, settings | {'config': str(config), 'seed': seed, 'options': options or {}})
-    loop = train_with_progress(cfg, LABELS).train_loop
-
-    starts = candidate_path(folder, 'source'), folder / SOURCE, checkpoint
-    export_model(next(path for path in starts if path and Path(path).exists()), exports[0])
-    write_json(folder / SUMMARY, _what_was_done(loop, checkpoint))
+    results = [folder / name for name in (SOURCE_MODEL, ADAPTED_MODEL, SUMMARY)]
+    is_resumed = resume and (folder / LAST).exists()
+    if not is_resumed:
+        require_absent(*results)
+    with some_videos_may_be_gone(is_resumed):
+        cfg = _configure(target, folder, source, checkpoint, config, seed, options or {})
     has_choice = any(hook['type'] == 'HealthHook' for hook in cfg.custom_hooks)
-    export_model(folder / (CHOSEN if has_choice else LAST), exports[1])
+    with owning(folder):
+        if not is_resumed:
+            require_no_earlier_run(folder, trains_source=checkpoint is None)
+        loop = train_with_progress(cfg, LABELS, results).train_loop
+        # A finished run that is resumed keeps the results that it has.
+        if not results[0].exists():
+            start = candidate_path(folder, 'source') if has_choice else checkpoint
+            export_model(start or folder / SOURCE, results[0])
+        if not results[1].exists():
+            export_model(folder / (CHOSEN if has_choice else LAST), results[1])
+        if not results[2].exists():
+            write_json(results[2], _what_was_done(loop, checkpoint))
     return read_json(folder / HEALTH) if has_choice else None
 
 
@@ -84,6 +86,7 @@ def _what_was_done(loop: TwoStageLoop, checkpoint: PathLike | None) -> list[str]
         f'Adapted it for {loop.adaptation.length:,} steps to the target{beside}: '
         f'{data("target")}, with no labels.{held}'
     )
+    lines += [NO_LABEL_KEPT] * loop.kept_no_label
     return lines + [f'Skipped {problem}' for problem in loop.unreadable.problems()]
 
 
@@ -136,4 +139,4 @@ def _recipe_for(stored: ModelFile | None) -> str:
 
 def _tube_file(path: PathLike, pipeline: list[dict[str, Any]]) -> dict[str, Any]:
     steps = [dict(step) for step in pipeline]
-    return {'type': 'TubeFileDataset', 'ann_file': str(path), 'pipeline': steps}
+    return {'type': 'TubeFileDataset', 'ann_file': str(Path(path).absolute()), 'pipeline': steps}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,13 +11,14 @@ from typing import BinaryIO
 from heart_mm import __version__
 from heart_mm.apis.inferencer import Answer, TubeInferencer
 from heart_mm.apis.queries import ranked
-from heart_mm.datasets.formats.tube_file import tube_line
+from heart_mm.datasets.formats.tube_file import folder_of, tube_line
 from heart_mm.files import PathLike, replacing, version_of
+from heart_mm.outputs import Output
 from heart_mm.structures import Record
 
 
 def ground_into(
-    out: PathLike,
+    out: PathLike | Output,
     model: TubeInferencer,
     records: list[Record],
     keep_going: bool = True,
@@ -29,11 +31,11 @@ def ground_into(
     Args:
         is_ranked: order each sentence's lines by score.
     """
-    out = Path(out)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    journal = out.with_name(f'{out.stem}.unfinished-{_job_name(records, model)}.jsonl')
+    out = out if isinstance(out, Output) else Output(out, 'ground')
+    folder, name = folder_of(out.path), f'{out.target.stem:.100}.unfinished'
+    journal = out.target.with_name(f'{name}-{_job_name(records, model)}.jsonl')
     errors: dict[str, str] = {}
-    with _appending(journal) as file:
+    with out.held(), _appending(journal) as file:
         done = _read_journal(file)
         left = [record for record in records if record.id not in done]
         for answers in model.answers(left, keep_going, progress=True):
@@ -43,19 +45,19 @@ def ground_into(
                 else:
                     tube = record.tube()
                     done[record.id] = file.tell(), (tube and tube.score) or 0.0
-                    file.write(f'{tube_line(record, out.parent)}\n'.encode())
+                    file.write(f'{tube_line(record, folder)}\n'.encode())
             file.flush()
 
         if is_ranked:
             records = ranked(records, lambda record: done.get(record.id, (0, None))[1])
-        with replacing(out) as partial, partial.open('wb') as whole:
+        with out.writing() as path, replacing(path) as partial, partial.open('wb') as whole:
             for record in records:
                 if record.id in done:
                     file.seek(done[record.id][0])
                     whole.write(file.readline())
                 else:
-                    whole.write(f'{tube_line(record, out.parent)}\n'.encode())
-    journal.unlink()
+                    whole.write(f'{tube_line(record, folder)}\n'.encode())
+        file.truncate(0)
     return [errors[record.id] for record in records if record.id in errors]
 
 
@@ -66,6 +68,7 @@ def ground_to_stream(
     keep_going: bool = True,
     is_ranked: bool = False,
     keep: bool = False,
+    folder: PathLike | None = '.',
 ) -> tuple[list[str], list[Record]]:
     """Write each line once all before it are known. Gives the errors, and with `keep` all."""
     waiting: dict[int, Answer] = {}
@@ -78,15 +81,16 @@ def ground_to_stream(
             errors += [error] if error else []
             kept += [record] if keep or is_ranked else []
             if not is_ranked:
-                stream.write(f'{tube_line(record)}\n'.encode())
+                stream.write(f'{tube_line(record, folder)}\n'.encode())
         stream.flush()
     if is_ranked:
-        stream.writelines(f'{tube_line(record)}\n'.encode() for record in ranked(kept))
+        stream.writelines(f'{tube_line(record, folder)}\n'.encode() for record in ranked(kept))
     return errors, kept
 
 
 @contextmanager
 def _appending(path: Path) -> Iterator[BinaryIO]:
+    """An empty file is removed."""
     try:
         with path.open('a+b') as file:
             yield file
@@ -98,7 +102,8 @@ def _appending(path: Path) -> Iterator[BinaryIO]:
 def _job_name(records: list[Record], model: TubeInferencer) -> str:
     digest = hashlib.sha256(repr((__version__, model.identity)).encode())
     for record in records:
-        digest.update(repr((tube_line(record, '/'), version_of(record.video))).encode())
+        version = version_of(record.video) if os.path.exists(record.video) else None
+        digest.update(repr((tube_line(record, None), version)).encode())
     return digest.hexdigest()[:8]
 
 

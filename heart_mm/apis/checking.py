@@ -61,6 +61,9 @@ def _config_records(
                     f'files give {official:,}. Download it again, or scores will not compare.'
                 )
             records = list(filter(dataset.uses, everything))
+            if dataset.is_download and (problem := dataset.missing_videos(records)[0]):
+                problems.append(problem)
+                records = [record for record in records if record.video.exists()]
         for record in records:
             if dataset.labelled and not record.answer and not part.get('test_mode'):
                 problems.append(f'{record.origin}: no span or boxes to train on. Add them.')

@@ -9,30 +9,46 @@ from typing import Any
 from mmengine.config import Config
 
 from heart_mm.apis.configs import load_config
-from heart_mm.apis.report import write_report
+from heart_mm.apis.report import REPORT, write_report
 from heart_mm.apis.runs import NO_VALIDATION, require_data, test, train_with_progress
 from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.datasets.shapes import FPS
 from heart_mm.engine.checkpoints import CHOSEN, LAST, SOURCE
+from heart_mm.engine.work_dir import owning
 from heart_mm.evaluation.health import HEALTH
-from heart_mm.files import PathLike, claim, read_json, write_json
+from heart_mm.files import PathLike, read_json, write_json
+from heart_mm.outputs import Output
 from heart_mm.visualization.comparison import write_comparison
 
 RECIPE, CONTROL, SHIFT = 'heart_plus/stcat_tiny', 'heart_plus/stcat_tiny_source_only', 'appearance'
 RESULTS, VIDEO = 'results.json', 'before_after.mp4'
+ROWS = 'source_only', 'adapted'
 CLIPS_SHOWN = 8
 
 
 def run_demo(
-    work_dir: PathLike, seed: int = 0, options: Mapping[str, Any] | None = None
+    work_dir: PathLike,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train, adapt, score and draw. A demo that was interrupted goes on where it stopped.
 
     `options` changes the config of the recipe, and that of the control where it has the same part.
     """
-    folder, options = Path(work_dir), dict(options or {})
-    claim(folder, {'seed': seed, 'options': options})
+    folder = Path(work_dir)
+    makers = {RESULTS: 'demo', VIDEO: 'demo', REPORT: 'report'} | {
+        f'{x}.jsonl': 'test' for x in ROWS
+    }
+    outputs = {name: Output(folder / name, x, overwrite=overwrite) for name, x in makers.items()}
+    with owning(folder):
+        return _run_demo(folder, seed, dict(options or {}), outputs, overwrite)
+
+
+def _run_demo(
+    folder: Path, seed: int, options: dict[str, Any], outputs: dict[str, Output], overwrite: bool
+) -> dict[str, Any]:
     recipe = load_config(RECIPE, options, folder / 'adapted')  # refuses an option that fits neither
     control = load_config(CONTROL, work_dir=folder / 'source_only')
     for cfg in (recipe, control):
@@ -46,12 +62,15 @@ def run_demo(
     train_with_progress(control, {'adaptation': 'Control: as many steps without the target'})
 
     _say('Scoring')
-    dumps = {name: folder / f'{name}.jsonl' for name in ('source_only', 'adapted')}
-    adapted = test(recipe, Path(recipe.work_dir, CHOSEN), dumps['adapted'])
+    dumps = {name: folder / f'{name}.jsonl' for name in ROWS}
+    adapted = test(recipe, Path(recipe.work_dir, CHOSEN), dumps['adapted'], overwrite=overwrite)
+    unadapted = test(
+        control, Path(control.work_dir, LAST), dumps['source_only'], overwrite=overwrite
+    )
     results = {
         'protocol': adapted['all']['protocol'],
         'whole_clip': adapted['whole_clip'],
-        'source_only': test(control, Path(control.work_dir, LAST), dumps['source_only'])['all'],
+        'source_only': unadapted['all'],
         'adapted': adapted['all'],
         'source_model': test(recipe, source_model)['all'],
         'truth': os.path.relpath(test_set.ann_file, folder),
@@ -59,7 +78,8 @@ def run_demo(
     }
     recipe.test_dataloader.dataset.domain = 'source'
     results['source_at_home'] = test(recipe, source_model)['all']
-    write_json(folder / RESULTS, results)
+    with outputs[RESULTS].writing() as path:
+        write_json(path, results)
 
     # The first sentence of the first videos, not the clips that flatter the recipe.
     first_of_video = {r.video: r for r in reversed(read_tube_file(test_set.ann_file))}
@@ -67,8 +87,9 @@ def run_demo(
         'before: source only': read_tube_file(dumps['source_only']),
         'after: adapted': read_tube_file(dumps['adapted']),
     }
-    write_comparison(folder / VIDEO, [*first_of_video.values()][::-1][:CLIPS_SHOWN], answers, FPS)
-    write_report(folder)
+    with outputs[VIDEO].writing() as path:
+        write_comparison(path, [*first_of_video.values()][::-1][:CLIPS_SHOWN], answers, FPS)
+    write_report(folder, overwrite=overwrite)
     return results
 
 

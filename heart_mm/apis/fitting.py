@@ -82,7 +82,7 @@ def fit_to_model(cfg: Config) -> None:
 def _measure(record: Record) -> tuple[float, float, float, float]:
     """The frames searched, the picture's height and width, and the side of a typical box."""
     try:
-        video = Video(record.video)
+        video = Video.of(record)
         height, width = record.frame_shape or video.shape
     except VideoError:  # training names it
         return (math.nan,) * 4

@@ -10,13 +10,14 @@ import torch
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.stored_models import with_hub_files
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike, require_other_file
+from heart_mm.files import PathLike
 from heart_mm.models.layers.positions import sine_code
 from heart_mm.models.model_file import ModelFile
 from heart_mm.models.released.files import Released, read_released
 from heart_mm.models.released.keys import MDETR_KEYS, STCAT_KEYS, TUBEDETR_KEYS
 from heart_mm.models.released.mdetr import SETTING, convert_mdetr
 from heart_mm.models.weights import Weights, misfits
+from heart_mm.outputs import Output, made_from
 from heart_mm.registry import MODELS
 
 KEYS = {'STCAT': STCAT_KEYS, 'TubeDETR': TUBEDETR_KEYS, 'MDETR': MDETR_KEYS}
@@ -63,6 +64,7 @@ def import_weights(
     resolution: int | None = None,
     stride: int | None = None,
     text_encoder: str | None = None,
+    overwrite: bool = False,
 ) -> Imported:
     """Write `file` as a model that `ground`, `test` and `train` take.
 
@@ -70,10 +72,11 @@ def import_weights(
         resolution, stride: in place of the file's own. STCAT's files record no resolution.
         text_encoder: a folder with RoBERTa's config and tokenizer, in place of huggingface.co.
     """
-    require_other_file(out, file)
+    output = Output(out, made_from('import-weights', file), [file], overwrite)
     released = read_released(file)
     stored, notes = convert(released, file, resolution, stride, text_encoder)
-    with_hub_files(stored).write(out)
+    with output.writing():
+        with_hub_files(stored).write(out)
     keys = KEYS[released.model]
     loaded = [key for key in released.weights if keys.rename(key)]
     left_out = [key for key in released.weights if not keys.rename(key)]

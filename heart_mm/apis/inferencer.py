@@ -4,9 +4,11 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.dataset import Compose, pseudo_collate
@@ -22,7 +24,7 @@ from heart_mm.apis.stored_models import adopt, read_model
 from heart_mm.apis.windows import WHOLE_UP_TO, search_in_windows
 from heart_mm.datasets.base import load_clip
 from heart_mm.datasets.fit import segment_within
-from heart_mm.datasets.formats.tube_file import SECONDS_KEY, tube_row, with_noun
+from heart_mm.datasets.formats.tube_file import SECONDS_KEY, tube_row, with_noun, with_shape
 from heart_mm.datasets.transforms import ExtractRegions
 from heart_mm.datasets.video import Video
 from heart_mm.engine.checkpoints import read_grounder_weights
@@ -32,9 +34,10 @@ from heart_mm.models import Grounder
 from heart_mm.models.model_file import is_model_file
 from heart_mm.models.weak import ObjectGrounder
 from heart_mm.models.weights import Weights, require_fit
+from heart_mm.outputs import Output
 from heart_mm.registry import MODELS, TRANSFORMS
 from heart_mm.structures import Record, Span, Tube
-from heart_mm.visualization.render import check_render, render_tubes
+from heart_mm.visualization.render import render_output, render_tubes
 
 DEFAULT_CONFIG = 'heart/owlvit'
 
@@ -110,6 +113,7 @@ class TubeInferencer(BaseInferencer):
         keep_going: bool = False,
         progress: bool = False,
         return_datasamples: bool = False,
+        overwrite: bool = False,
     ) -> dict[str, Any]:
         """Ground `sentences` in the video `inputs`, or else the queries that `inputs` holds.
 
@@ -119,15 +123,16 @@ class TubeInferencer(BaseInferencer):
 
         Args:
             render: an MP4 to draw the tubes of one video into. `visualization` is its path.
-            keep_going: list an unreadable video, or a sentence with no noun that the model knows,
-                in `errors`, and leave those queries unanswered.
+            keep_going: list what cannot be read or answered in `errors`, and do the rest.
+            overwrite: let `render` replace a file that is not an earlier render.
             progress: show a bar on standard error.
         """
-        records = read_queries(inputs, sentences)
-        if render is not None:
-            check_render(render, records)
-        options = {'render': render, 'keep_going': keep_going, 'progress': progress}
+        problems: list[str] = []
+        records = read_queries(inputs, sentences, problems if keep_going else None)
+        out = None if render is None else render_output(render, records, overwrite)
+        options = {'render': out, 'keep_going': keep_going, 'progress': progress}
         results = super().__call__(records, True, **options)
+        results['errors'][:0] = problems
         found = results['predictions']
         if sentences is not None and isinstance(inputs, str | os.PathLike) and videos_below(inputs):
             found = ranked(found)
@@ -162,13 +167,19 @@ class TubeInferencer(BaseInferencer):
                 if not keep_going:
                     raise
                 refused.append(Answer(position, record, str(error)))
+        return refused + (self._answer(asked, keep_going) if asked else [])
+
+    def _answer(self, asked: Clip, keep_going: bool) -> list[Answer]:
         try:
-            found = self._ground(list(asked.values())) if asked else []
-        except VideoError as error:
+            return list(map(Answer, asked, self._ground(list(asked.values())), strict=True))
+        except InputError as error:
             if not keep_going:
                 raise
-            return refused + [Answer(i, x, f'{x.origin}: {error}') for i, x in asked.items()]
-        return refused + list(map(Answer, asked, found, strict=True))
+            if isinstance(error, VideoError) or len(asked) == 1:
+                return [Answer(i, x, f'{x.origin}: {error}') for i, x in asked.items()]
+        # One sentence may be to blame, such as one that is too long.
+        halves = batched(asked.items(), -(-len(asked) // 2), strict=False)
+        return [*self._answer(dict(half), keep_going) for half in halves]
 
     @property
     def follows_nouns(self) -> bool:
@@ -183,7 +194,7 @@ class TubeInferencer(BaseInferencer):
 
     @torch.inference_mode()
     def _ground(self, records: list[Record]) -> list[Record]:
-        video = Video(records[0].video)
+        video = Video.of(records[0])
         segment = segment_within(records[0], len(video))
         length, window = segment[1] - segment[0] + 1, self.model.window
         if self.window is not None:
@@ -202,18 +213,23 @@ class TubeInferencer(BaseInferencer):
             tubes = search_in_windows(look, segment, window, len(records))
         found = []
         for record, tube in zip(records, tubes, strict=True):
-            seconds = [round(time, 3) for time in video.seconds(tube.span, record.fps)]
+            seconds = [round(time, 3) for time in video.seconds(tube.span)]
             extra = record.extra | {SECONDS_KEY: seconds}
-            found.append(replace(record, segment=segment, answer=tube, extra=extra))
+            if not math.isfinite(tube.score or 0) or np.isinf(tube.boxes).any():
+                raise InputError(
+                    "The model's answer is not a finite number. Use another checkpoint."
+                )
+            record = replace(record, segment=segment, answer=tube, extra=extra)
+            found.append(with_shape(record, record.frame_shape or video.shape))
         return found
 
     def visualize(  # type: ignore[override]
-        self, inputs: list[Record], preds: list[Answer], render: PathLike | None
+        self, inputs: list[Record], preds: list[Answer], render: Output | None
     ) -> Path | None:
-        if render is None or any(answer.error for answer in preds):
+        if render is None or all(answer.error for answer in preds):
             return None
         render_tubes(render, [answer.record for answer in sorted(preds)])
-        return Path(render)
+        return render.path
 
     def postprocess(  # type: ignore[override]
         self, preds: list[Answer], visualization: Path | None, return_datasample: bool

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from heart_mm.apis.queries import read_queries
+from heart_mm.config_text import parse_config
 from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.errors import InputError
 from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL
-from heart_mm.files import PathLike, read_json, require_other_file
+from heart_mm.files import PathLike, is_stream, read_json
+from heart_mm.outputs import Output
 from heart_mm.structures import Record
 from heart_mm.visualization.report.cases import describe_predictions
 from heart_mm.visualization.report.page import write_page
@@ -30,6 +32,7 @@ def write_report(
     truth: PathLike | None = None,
     out: PathLike | None = None,
     protocol: str = DEFAULT_PROTOCOL,
+    overwrite: bool = False,
 ) -> Path:
     """Write the page, by default into the run's folder or beside the last predictions.
 
@@ -41,12 +44,14 @@ def write_report(
         raise InputError("Give a run's folder, or a file of predictions.")
     folder = Path(run) if run else None
     page = Path(out or (folder / REPORT if folder else Path(predictions[-1]).with_suffix('.html')))
-    if page.suffix.lower() not in ('.html', '.htm'):
+    if page.suffix.lower() not in ('.html', '.htm') and not is_stream(page):
         raise InputError(f'{page}: a report is a web page. End its name in .html.')
-    require_other_file(page, truth, *predictions)
+    output = Output(page, 'report', [truth, *predictions], overwrite)
     title = folder.resolve().name if folder else Path(predictions[-1]).name
 
-    if folder and (folder / 'results.json').exists():  # the demo's
+    if (
+        folder and (folder / 'results.json').exists() and (folder / 'adapted').is_dir()
+    ):  # the demo's
         demo = read_json(folder / 'results.json')
         if not predictions and not truth:
             predictions = [folder / f'{name}.jsonl' for name in ('source_only', 'adapted')]
@@ -62,7 +67,8 @@ def write_report(
         if folder and not named:
             named = _answer(folder, truth, Path(scratch))
         content |= describe_predictions(named, truth, protocol) if named else {}
-    write_page(page, title=title, protocol=protocol, **content)
+    with output.writing():
+        write_page(page, title=title, protocol=protocol, **content)
     return page
 
 
@@ -90,8 +96,11 @@ def _answer(folder: Path, truth: PathLike | None, scratch: Path) -> dict[str, Pa
 
 
 def _some_of_the_target(folder: Path) -> list[Record]:
-    settings = folder / 'settings.json'
-    target = read_json(settings).get('target') if settings.exists() else None
+    dumps = sorted(folder.glob('*/vis_data/config.py'))
+    cfg = parse_config(dumps[-1].read_text()) if dumps else {}
+    domains = (cfg.get('train_dataloader') or {}).get('dataset') or {}
+    listed = domains.get('target') or {}
+    target = listed.get('ann_file') if listed.get('type') == 'TubeFileDataset' else None
     if not target or not Path(target).exists():
         return []
     records = [r for r in read_tube_file(target, with_answers=False) if r.video.exists()]

@@ -2,12 +2,15 @@
 
 import copy
 import itertools
+import multiprocessing
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 lazy from multiprocessing import forkserver
 
 from mmengine.config import Config
+from mmengine.dist import is_main_process
 from mmengine.model import is_model_wrapper
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
@@ -15,17 +18,21 @@ from transformers.initialization import no_init_weights
 
 from heart_mm.apis.configs import dataset_configs
 from heart_mm.apis.stored_models import adopt, read_model
+from heart_mm.datasets.base import some_videos_may_be_gone
 from heart_mm.datasets.formats.tube_file import check_tube_file_name
-from heart_mm.engine.checkpoints import LAST, read_checkpoint, require_no_earlier_run
+from heart_mm.engine.checkpoints import LAST, read_checkpoint
 from heart_mm.engine.distributed import join_without_gpus
+from heart_mm.engine.resuming import refuse
+from heart_mm.engine.work_dir import owning, require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.evaluation.protocols import OBJECT_PROTOCOLS
 from heart_mm.evaluation.scores import table_rows
-from heart_mm.files import PathLike, require_other_file
+from heart_mm.files import PathLike
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
 from heart_mm.models.download import WEB
 from heart_mm.models.model_file import is_model_file
-from heart_mm.models.weights import require_fit
+from heart_mm.models.weights import require_finite, require_fit
+from heart_mm.outputs import Output
 from heart_mm.registry import DATASETS
 
 NO_VALIDATION = dict.fromkeys(('val_cfg', 'val_dataloader', 'val_evaluator'))
@@ -33,35 +40,58 @@ NO_VALIDATION = dict.fromkeys(('val_cfg', 'val_dataloader', 'val_evaluator'))
 _run_numbers = itertools.count(1)
 
 
-def train(cfg: Config, resume: bool | PathLike = False) -> Runner:
+def train(cfg: Config, resume: bool | PathLike = False, seed: int | None = None) -> Runner:
     """Run the config's training. It leaves `last.pth`, and any `source.pth`, in the work folder.
 
-    `resume` is a checkpoint to go on from, or true for that `last.pth` if there is one.
+    Args:
+        resume: a checkpoint to go on from, or true for that `last.pth` if there is one.
+        seed: in place of the config's. A resumed run keeps its own, and refuses another.
     """
+    _require_guarded_script()
     cfg = copy.deepcopy(cfg)
+    if seed is not None:
+        cfg.randomness = {**cfg.get('randomness', {}), 'seed': seed}
     if resume is True:
         # The runner would follow an absolute path, which is wrong once the folder has been copied.
         resume = last if (last := Path(cfg.work_dir, LAST)).exists() else False
     if resume:
         cfg.resume, cfg.load_from = True, str(resume)
-        if not Path(cfg.load_from).resolve().is_relative_to(Path(cfg.work_dir).resolve()):
-            require_no_earlier_run(cfg.work_dir, trains_source=False)  # which is another one
+    with some_videos_may_be_gone(bool(cfg.get('resume'))):
+        require_data(cfg, ['train_dataloader', 'val_dataloader'])
     source_checkpoint = cfg.train_cfg.get('source_checkpoint')
-    if not cfg.get('resume'):
-        require_no_earlier_run(cfg.work_dir, trains_source=source_checkpoint is None)
-    require_data(cfg, ['train_dataloader', 'val_dataloader'])
     for checkpoint in (cfg.get('load_from'), source_checkpoint):
         if checkpoint and not checkpoint.startswith(WEB):
-            read_checkpoint(checkpoint)
-    runner = build_runner(cfg)
-    runner.train()
+            saved = read_checkpoint(checkpoint).get('meta', {}).get('seed', seed)
+            if resume and checkpoint == cfg.load_from and seed not in (None, saved):
+                refuse(checkpoint, f'other settings: the seed was {saved} and is {seed}')
+    # Of several processes, none knows yet that it is the first. The loop takes the folder then.
+    with owning(cfg.work_dir) if cfg.get('launcher', 'none') == 'none' else nullcontext():
+        if not cfg.get('resume'):
+            require_no_earlier_run(cfg.work_dir, trains_source=source_checkpoint is None)
+        runner = build_runner(cfg)
+        runner.train()
     return runner
 
 
-def train_with_progress(cfg: Config, labels: dict[str, str]) -> Runner:
-    """Train, or go on training, with a bar for each stage that `labels` names."""
+def train_with_progress(
+    cfg: Config, labels: dict[str, str], results: Iterable[Path] = ()
+) -> Runner:
+    """Train, or go on training, with a bar for each stage that `labels` names.
+
+    Args:
+        results: files that the caller writes afterwards. Only a finished run may have them.
+    """
     cfg.custom_hooks = [*cfg.custom_hooks, {'type': 'ProgressHook', 'labels': labels}]
-    return train(cfg, resume=True)
+    cfg.train_cfg.results = list(map(str, results))
+    return train(cfg, resume=True, seed=cfg.randomness.seed)
+
+
+def _require_guarded_script() -> None:
+    if getattr(multiprocessing.current_process(), '_inheriting', False):
+        raise InputError(
+            "A loader's worker has imported your script, which runs it again. "
+            "Put its work under `if __name__ == '__main__':`."
+        )
 
 
 def test(
@@ -70,6 +100,7 @@ def test(
     dump: PathLike | None = None,
     protocol: str | None = None,
     options: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Score a checkpoint on the config's test set, as rows for `format_table`.
 
@@ -79,13 +110,17 @@ def test(
         dump: a tube file for the predictions. With it, a test set that has no answers is only
             predicted, and there are no rows.
         protocol: in place of the config's.
+        overwrite: let `dump` replace a file that is not an earlier dump.
     """
+    _require_guarded_script()
     cfg = copy.deepcopy(cfg)
     cfg.load_from, cfg.resume = None, False
     if is_model_file(checkpoint):
         adopt(cfg, read_model(checkpoint), checkpoint, options or {})
     (dataset,) = require_data(cfg, ['test_dataloader'])
-    weights = evaluated_weights(read_checkpoint(checkpoint)['state_dict'])
+    weights = require_finite(
+        evaluated_weights(read_checkpoint(checkpoint)['state_dict']), checkpoint
+    )
     cfg.model = cfg.model.get('grounder', cfg.model)  # one copy is enough
     metrics = cfg.test_evaluator
     metrics = cfg.test_evaluator = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
@@ -93,9 +128,11 @@ def test(
         kind = 'ObjectMetric' if protocol in OBJECT_PROTOCOLS else 'TubeMetric'
         others = [metric for metric in metrics if metric['type'] != kind]
         metrics = cfg.test_evaluator = [{'type': kind, 'protocol': protocol}, *others]
+    out = None
     if dump is not None:
         check_tube_file_name(dump)
-        require_other_file(dump, dataset.ann_file, checkpoint)
+        inputs = dataset.ann_file, checkpoint, *{record.video for record in dataset.records()}
+        out = Output(dump, 'test', inputs, overwrite)
         has_answers = any(record.answer for record in dataset.records())
         cfg.test_evaluator = [{'type': 'DumpTubes', 'path': str(dump)}, *metrics * has_answers]
     with no_init_weights():  # drawing random weights takes seconds, and all are replaced
@@ -103,7 +140,8 @@ def test(
     model = runner.model.module if is_model_wrapper(runner.model) else runner.model
     require_fit(model.state_dict(), weights, str(checkpoint))
     model.load_state_dict(weights, assign=next(model.parameters()).is_cpu)
-    return table_rows(runner.test())
+    with out.writing() if out and is_main_process() else nullcontext():
+        return table_rows(runner.test())
 
 
 def build_runner(cfg: Config) -> Runner:

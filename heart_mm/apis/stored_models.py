@@ -1,78 +1,123 @@
 """Models as files: reading one as plain data, building it, and exporting it."""
 
-import ast
 import copy
+import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.config import Config
 from mmengine.registry import Registry
+from transformers.initialization import no_init_weights
 
+from heart_mm.config_text import parse_config
 from heart_mm.engine.checkpoints import read_checkpoint, read_grounder_weights
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike, require_other_file
+from heart_mm.files import PathLike
+from heart_mm.models.allowed_hub_files import check_hub_files
+from heart_mm.models.allowed_parts import check_settings, parts_in
 from heart_mm.models.layers.hub import HubFiles
-from heart_mm.models.model_file import ModelFile, is_model_file
+from heart_mm.models.model_file import ModelFile, is_model_file, read_settings
 from heart_mm.models.weak import ObjectGrounder
+from heart_mm.models.weights import require_fit
+from heart_mm.outputs import Output, made_from
 from heart_mm.registry import MODELS, TRANSFORMS, signature_of
 
 MODEL_KEY, PIPELINE_KEY = 'model.grounder', 'test_dataloader.dataset.pipeline'
 OWN_DECODER = {'mmaction.DecordInit': 'OpenVideo', 'mmaction.DecordDecode': 'DecodeFrames'}
 
 
-def export_model(checkpoint: PathLike, out: PathLike) -> None:
+def export_model(checkpoint: PathLike, out: PathLike, overwrite: bool = False) -> None:
     """Write the model that answers, with everything that it needs, as one safetensors file."""
-    require_other_file(out, checkpoint)
-    with_hub_files(read_model(checkpoint)).write(out)
+    output = Output(out, made_from('export', checkpoint), [checkpoint], overwrite)
+    whole = with_hub_files(read_model(checkpoint))
+    with _naming(checkpoint):  # or it would write a file that nothing opens
+        for part, name in _hub_parts(whole):
+            _check_stored(json.loads(json.dumps(whole.hub_files)), part, name)
+    with output.writing():
+        whole.write(out)
 
 
 def read_model(path: PathLike) -> ModelFile:
-    """From an exported model or a training checkpoint. Nothing in either is executed."""
-    if is_model_file(path):
-        stored = ModelFile.read(path).require_model(path)
-        for part in _parts([stored.model, stored.pipeline]):
-            if part.get('name') in stored.hub_files:
-                part['stored'] = str(Path(path).absolute())
-        return stored
+    """From an exported model or a training checkpoint, with every setting checked.
 
+    Nothing in either is executed. Only a checkpoint may name a model of huggingface.co.
+    """
+    is_export = is_model_file(path)
+    stored = ModelFile.read(path).require_model(path) if is_export else _from_checkpoint(path)
+    with _naming(path):
+        # A run that started from an export has its tokenizer there.
+        parts = () if is_export else parts_in([stored.model, stored.pipeline])
+        holders = {id(part): str(part.pop('stored')) for part in parts if 'stored' in part}
+        check_settings(stored.model, stored.pipeline)
+        for part, name in _hub_parts(stored):
+            holder = path if is_export else holders.get(id(part))
+            if holder and is_model_file(holder):
+                _check_stored(read_settings(holder)['hub_files'], part, name)
+                part['stored'] = str(Path(holder).absolute())
+    return stored
+
+
+def _check_stored(hub_files: dict[str, Any], part: dict[str, Any], name: str) -> None:
+    check_hub_files(hub_files.get(name), part['type'], f'the model {name!r:.100}')
+
+
+@contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(
+            f'{path}: {error}. Export the model again, or ask for a sound copy.'
+        ) from None
+
+
+def _from_checkpoint(path: PathLike) -> ModelFile:
     weights = read_grounder_weights(path)
     try:
-        body = ast.parse(read_checkpoint(path)['meta']['cfg']).body
-        cfg = {node.targets[0].id: node.value for node in body}  # type: ignore[attr-defined]
-        model, loader = _literal(cfg['model']), _literal(cfg['test_dataloader'])
+        cfg = parse_config(read_checkpoint(path)['meta']['cfg'])
+        model = cfg['model'].get('grounder', cfg['model'])
         pipeline = [
             {'type': OWN_DECODER[step['type']]} if step['type'] in OWN_DECODER else step
-            for step in loader['dataset']['pipeline']
+            for step in cfg['test_dataloader']['dataset']['pipeline']
         ]
-    except KeyError, TypeError, AttributeError, ValueError, SyntaxError:
+    except KeyError, TypeError, AttributeError:
         raise InputError(
             f'{path}: does not record its model and test pipeline as plain data. '
             'Use a checkpoint of a config that has a test_dataloader.'
         ) from None
-    for step in pipeline:
-        step.pop('disk_cache', None)  # a folder of the machine that trained it
-    model = model.get('grounder', model)
-    for part in _parts(model):
-        part.pop('pretrained', None)  # where the weights once came from
+    for part in parts_in([model, pipeline]):
+        # Files of the machine that trained it.
+        for key in part.keys() & {'pretrained', 'disk_cache', 'init_cfg'}:
+            del part[key]
+        if part.get('_scope_') == 'heart_mm':
+            del part['_scope_']
     return ModelFile(weights, model, pipeline)
+
+
+def _hub_parts(stored: ModelFile) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each part that is built on a model from transformers, and that model's name."""
+    MODELS.import_from_location()
+    for part in parts_in([stored.model, stored.pipeline]):
+        kind = MODELS.module_dict.get(part['type'])
+        if kind and 'stored' in (parameters := signature_of(kind).parameters):
+            yield part, part.get('name', parameters['name'].default)
 
 
 def with_hub_files(stored: ModelFile) -> ModelFile:
     """The same model, holding what each part that takes `stored` would otherwise download."""
     whole = ModelFile(stored.weights, copy.deepcopy(stored.model), copy.deepcopy(stored.pipeline))
-    for part in _parts([whole.model, whole.pipeline]):
-        kind = MODELS.module_dict.get(part['type'])
-        if kind and 'stored' in (parameters := signature_of(kind).parameters):
-            name = part.get('name', parameters['name'].default)
-            public_name = Path(name).name if Path(name).is_dir() else name  # no private paths
-            if hasattr(kind, 'to_store'):  # in the pipeline, so its weights are not the model's
-                files, whole.attached[public_name] = MODELS.build(part).to_store()
-            else:
-                files = HubFiles(name, part.get('stored'), f"{part['type']}'s `name`").to_store()
-            part.pop('stored', None)
-            part['name'], whole.hub_files[public_name] = public_name, files
+    for part, name in _hub_parts(whole):
+        public_name = Path(name).name if Path(name).is_dir() else name  # no private paths
+        if hasattr(MODELS.module_dict[part['type']], 'to_store'):  # its weights are not the model's
+            files, whole.attached[public_name] = MODELS.build(part).to_store()
+        else:
+            files = HubFiles(name, part.get('stored'), f"{part['type']}'s `name`").to_store()
+        part.pop('stored', None)
+        part['name'], whole.hub_files[public_name] = public_name, files
     return whole
 
 
@@ -80,10 +125,7 @@ def adopt(cfg: Config, stored: ModelFile, path: PathLike, options: Mapping[str, 
     """Give `cfg` a stored model and its test pipeline, then those `options` that change them."""
     _require_registered(stored.model, path, MODELS)
     _require_registered(stored.pipeline, path, TRANSFORMS, MODELS)  # a step may hold a proposer
-    if any('disk_cache' in step for step in stored.pipeline):
-        raise InputError(
-            f'{path}: names a folder to write to, which no export does. Export it again.'
-        )
+    _require_buildable(stored, path)
     cfg.model = {'type': 'TeacherStudent', 'grounder': stored.model}
     if is_weak(stored):  # its configs have no teacher around it
         options = {
@@ -106,30 +148,26 @@ def _require_registered(cfg: Any, path: PathLike, *registries: Registry) -> None
     """MMEngine would import and call any dotted name, so a file may name registered parts only."""
     for registry in registries:
         registry.import_from_location()
-    for part in _parts(cfg):
-        if '_scope_' in part or not any(str(part['type']) in x.module_dict for x in registries):
+    for part in parts_in(cfg):
+        if not any(str(part['type']) in x.module_dict for x in registries):
             raise InputError(
                 f'{path}: needs the part {part["type"]!r}, which is not registered. If it is '
                 'yours, also give a config whose custom_imports names its module.'
             )
 
 
-def _parts(cfg: Any) -> Iterator[dict[str, Any]]:
-    """Every dict in `cfg` that has a type."""
-    if isinstance(cfg, dict) and 'type' in cfg:
-        yield cfg
-    if isinstance(cfg, dict | list | tuple):
-        for value in list(cfg.values() if isinstance(cfg, dict) else cfg):
-            yield from _parts(value)
-
-
-def _literal(node: ast.expr) -> Any:
-    """`ast.literal_eval` that also reads `dict(...)`, as MMEngine prints a config."""
-    if isinstance(node, ast.Call) and ast.unparse(node.func) == 'dict':
-        named = {keyword.arg: _literal(keyword.value) for keyword in node.keywords}
-        return dict(*map(_literal, node.args)) | named
-    if isinstance(node, ast.Dict):
-        return {_literal(k): _literal(v) for k, v in zip(node.keys, node.values, strict=True) if k}
-    if isinstance(node, ast.List | ast.Tuple):
-        return [_literal(item) for item in node.elts]
-    return ast.literal_eval(node)
+def _require_buildable(stored: ModelFile, path: PathLike) -> None:
+    """Without allocating anything. The model is then no larger than the file's own weights."""
+    assert stored.model is not None
+    try:
+        with torch.device('meta'), no_init_weights():
+            own = MODELS.build(copy.deepcopy(stored.model)).state_dict()
+        for step in stored.pipeline:
+            TRANSFORMS.build(copy.deepcopy(step))
+    except Exception as error:  # sizes that do not go together raise nearly anything
+        reason = str(error).strip().partition('\n')[0]
+        raise InputError(
+            f'{path}: its settings make no model ({reason:.200}). Export it again.'
+        ) from None
+    require_fit(own, stored.weights, str(path))
+    stored.weights = {key: x.to(own[key].dtype) for key, x in stored.weights.items()}

@@ -2,19 +2,22 @@
 
 import argparse
 
+from heart_mm.cli.options import add_overwrite
 lazy from heart_mm.apis.converting import convert
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        'source', metavar='IN', help="a tube file, a MOT .txt or folder, or YouCook2's boxes"
+        'source', metavar='IN', help="a tube file, a MOT .txt, .zip or folder, or YouCook2's boxes"
     )
-    parser.add_argument('out', metavar='OUT', help='a .jsonl, COCO .json, MOT .txt or MOT folder')
+    parser.add_argument(
+        'out', metavar='OUT', help='a .jsonl, COCO .json, or MOT .txt, .zip or folder'
+    )
     parser.add_argument(
         '--sentences', metavar='FILE', help="MOT's video, query and track, or YouCook2's segments"
     )
     parser.add_argument('--videos', metavar='FOLDER', help="YouCook2's videos")
-    parser.add_argument('--overwrite', action='store_true', help='replace files that exist')
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -4,7 +4,7 @@ import argparse
 import io
 from contextlib import redirect_stdout
 
-from heart_mm.cli.options import add_cfg_options
+from heart_mm.cli.options import add_cfg_options, add_overwrite
 from heart_mm.evaluation.health import format_health
 from heart_mm.evaluation.scores import format_table
 lazy from heart_mm.apis.demo import VIDEO, run_demo
@@ -15,12 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--work-dir', default='work_dirs/demo', help='(default: %(default)s)')
     parser.add_argument('--seed', type=int, default=0)
     add_cfg_options(parser)
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
 
     with redirect_stdout(io.StringIO()):  # MMEngine's log, which each run's folder also keeps
-        results = run_demo(args.work_dir, args.seed, args.cfg_options)
+        results = run_demo(args.work_dir, args.seed, args.cfg_options, args.overwrite)
     rows = {
         'whole-clip answer': results['whole_clip'],
         'source only': results['source_only'],

@@ -25,7 +25,10 @@ def run(args: argparse.Namespace) -> None:
         fate = 'are left out' if rules and not rules.counts_unanswered else 'score 0'
         print(f'{count} of the samples have no prediction and {fate}', file=sys.stderr)
     if count := results['unmatched_predictions']:
-        print(f'{count} of the predictions have an id that {args.gt} lacks', file=sys.stderr)
+        print(
+            f'{count} of the predictions are of a video and sentence that {args.gt} lacks',
+            file=sys.stderr,
+        )
     if args.json:
         print(json.dumps(results))
     else:

@@ -2,16 +2,16 @@
 
 import argparse
 import sys
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 
 from heart_mm.apis.queries import read_queries, videos_below
-from heart_mm.cli.options import add_cfg_options
+from heart_mm.cli.options import add_cfg_options, add_overwrite
 from heart_mm.datasets.formats.tube_file import check_tube_file_name, read_tube_file, with_noun
 from heart_mm.errors import InputError
-from heart_mm.files import require_other_file
+from heart_mm.outputs import Output
 lazy from heart_mm.apis.batches import ground_into, ground_to_stream
 lazy from heart_mm.apis.inferencer import TubeInferencer
-lazy from heart_mm.visualization.render import check_render, render_tubes
+lazy from heart_mm.visualization.render import render_output, render_tubes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='a file, a folder of frames, or a folder of videos to rank',
     )
     parser.add_argument('sentences', nargs='*', metavar='SENTENCE', help='each in quotes')
-    parser.add_argument('--queries', metavar='TUBES', help='a tube file or CSV, in their place')
+    parser.add_argument(
+        '--queries', metavar='TUBES', help='a tube file, CSV or .xlsx, in their place'
+    )
     parser.add_argument('--out', metavar='TUBES', help='(default: standard output)')
     parser.add_argument(
         '--checkpoint',
@@ -42,37 +44,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--config', help='only for a base model of your own, or another detector')
     parser.add_argument('--device', help='(default: a GPU if there is one)')
     add_cfg_options(parser)
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-
     if bool(args.queries) == bool(args.video) or (args.video and not args.sentences):
         raise InputError('Give either a video and its sentences, or --queries.')
-    records = (
-        read_queries(args.queries) if args.queries else read_queries(args.video, args.sentences)
+    is_ranked = bool(args.video and videos_below(args.video))
+    errors: list[str] = []
+    is_batch = is_ranked or bool(args.queries)
+    records = read_queries(
+        args.queries or args.video, args.sentences or None, errors if is_batch else None
     )
     if args.noun:
         records = [record if record.noun else with_noun(record, args.noun) for record in records]
+    out = render = None
     if args.out:
         check_tube_file_name(args.out)
-        require_other_file(args.out, args.queries, args.checkpoint, *{r.video for r in records})
+        inputs = args.queries, args.checkpoint, args.config, *{r.video for r in records}
+        out = Output(args.out, 'ground', inputs, args.overwrite)
     if args.render:
-        check_render(args.render, records)
+        render = render_output(args.render, records, args.overwrite)
+    if render and out and render.target == out.target:
+        raise InputError(f'{args.out} is named by both --out and --render. Name two files.')
 
-    with redirect_stdout(sys.stderr):  # MMEngine logs to standard output
-        model = TubeInferencer(
-            args.config, args.checkpoint, args.device, args.cfg_options, args.window
-        )
-    if args.noun and not model.follows_nouns:
-        raise InputError('--noun is for a weakly supervised model. Put it into the sentence.')
-    is_ranked = bool(args.video and videos_below(args.video))
-    job = model, records, is_ranked or bool(args.queries), is_ranked
-    if args.out:
-        errors = ground_into(args.out, *job)
-        found = read_tube_file(args.out) if args.render else []
-    else:  # a tube file is UTF-8 in every locale
-        errors, found = ground_to_stream(sys.stdout.buffer, *job, keep=bool(args.render))
-    if errors:
-        raise InputError('\n'.join([*errors, f'{len(errors)} queries were written with no tube.']))
-    if args.render:
-        render_tubes(args.render, found)
+    with out.held() if out else nullcontext(), render.held() if render else nullcontext():
+        with redirect_stdout(sys.stderr):  # MMEngine logs to standard output
+            model = TubeInferencer(
+                args.config, args.checkpoint, args.device, args.cfg_options, args.window
+            )
+        if args.noun and not model.follows_nouns:
+            raise InputError('--noun is for a weakly supervised model. Put it into the sentence.')
+        job = model, records, is_batch or len(records) > 1, is_ranked
+        if out and not out.is_stream:
+            failures = ground_into(out, *job)
+            found = read_tube_file(out.path) if render else []
+        else:  # a tube file is UTF-8 in every locale
+            with out.path.open('ab') if out else nullcontext(sys.stdout.buffer) as stream:
+                failures, found = ground_to_stream(stream, *job, bool(render), None if out else '.')
+        if render and any(record.answer for record in found):
+            render_tubes(render, found)
+    if errors or failures:
+        counts = [f'{len(errors):,} lines could not be read.'] * bool(errors)
+        counts += [f'{len(failures):,} queries were written with no tube.'] * bool(failures)
+        raise InputError('\n'.join([*errors, *failures, ' '.join(counts)]))

@@ -2,6 +2,7 @@
 
 import argparse
 
+from heart_mm.cli.options import add_overwrite
 lazy from heart_mm.apis.importing import import_weights
 
 
@@ -17,9 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='FOLDER',
         help="RoBERTa's config and tokenizer (default: from huggingface.co)",
     )
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
 
-    print(import_weights(args.file, args.out, args.resolution, args.stride, args.text_encoder))
+    settings = args.resolution, args.stride, args.text_encoder
+    print(import_weights(args.file, args.out, *settings, args.overwrite))
     print(f'Wrote {args.out}')

@@ -1,6 +1,8 @@
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from heart_mm import __version__
 from heart_mm.cli import (
@@ -16,7 +18,7 @@ from heart_mm.cli import (
     test,
     train,
 )
-from heart_mm.errors import InputError, Terminated
+from heart_mm.errors import InputError, InputWarning, Terminated
 
 COMMANDS = {
     'demo': demo,
@@ -33,6 +35,15 @@ COMMANDS = {
 }
 
 
+_format_by_default = warnings.formatwarning
+
+
+def _format_warning(message: Any, category: type[Warning], *place: Any) -> str:
+    if issubclass(category, InputWarning):
+        return f'heart-mm: {message}\n'
+    return _format_by_default(message, category, *place)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog='heart-mm', description="Find a sentence's tube in a video, and adapt without labels."
@@ -43,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         summary = command.__doc__
         command.add_arguments(commands.add_parser(name, help=summary, description=summary))
     args = parser.parse_args(argv)
+    warnings.formatwarning = _format_warning  # type: ignore[assignment]
     try:
         COMMANDS[args.command].run(args)
     except InputError as error:

@@ -1,22 +1,52 @@
-"""The arguments that `train` and `test` share. They are MMAction2's."""
+"""Arguments that several commands share. Those of `train` and `test` are MMAction2's."""
 
 import argparse
 import os
+import re
 from typing import Any
 
 lazy from mmengine.config import Config, DictAction
 
 lazy from heart_mm.apis.configs import load_config
 
+INNER_SPACES = re.compile(r'(?<=[^ ,(\[]) +(?=[^ ,)\]])')
+
 
 class ConfigOptions(argparse.Action):
-    """MMEngine's `DictAction`, imported on use so that light commands start at once."""
+    """As MMEngine's `DictAction`, which would drop the spaces of a path and split it at a comma."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        options = dict(getattr(namespace, self.dest))
+        for key, is_pair, text in (value.partition('=') for value in values):
+            if not is_pair:
+                parser.error(f'{option} takes KEY=VALUE, not {key!r}')
+            try:
+                options[key] = _value(text)
+            except AssertionError:
+                parser.error(f'{option}: the brackets of {text!r} do not match')
+        setattr(namespace, self.dest, options)
 
-        if bare := [value for value in values if '=' not in value]:
-            parser.error(f'{option} takes KEY=VALUE, not {bare[0]!r}')
-        DictAction(self.option_strings, self.dest)(parser, namespace, values, option)
+
+def _value(text: str) -> Any:
+    if ',' in text and os.path.exists(text):
+        return text
+    return _with_spaces(
+        DictAction._parse_iterable(INNER_SPACES.sub(lambda x: '\0' * len(x[0]), text))
+    )
+
+
+def _with_spaces(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_with_spaces, value))
+    return value.replace('\0', ' ') if isinstance(value, str) else value
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--overwrite',
+        action='store_true',
+        help="also replace files that are not this command's own unchanged results",
+    )
 
 
 def add_cfg_options(parser: argparse.ArgumentParser) -> None:

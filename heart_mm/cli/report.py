@@ -5,6 +5,7 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from heart_mm.cli.options import add_overwrite
 from heart_mm.errors import InputError
 from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, PROTOCOLS
 lazy from heart_mm.apis.report import write_report
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--gt', metavar='TUBES', help='true tubes to score against')
     parser.add_argument('--out', metavar='PAGE.html', help='(default: in or beside the input)')
     parser.add_argument('--protocol', choices=list(PROTOCOLS), default=DEFAULT_PROTOCOL)
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -30,6 +32,6 @@ def run(args: argparse.Namespace) -> None:
     predictions = [path for path in args.inputs if path not in runs]
     with redirect_stdout(sys.stderr):  # MMEngine logs to standard output
         page = write_report(
-            runs[0] if runs else None, predictions, args.gt, args.out, args.protocol
+            runs[0] if runs else None, predictions, args.gt, args.out, args.protocol, args.overwrite
         )
     print(f'Wrote {page}')

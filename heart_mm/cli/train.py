@@ -42,6 +42,5 @@ def run(args: argparse.Namespace) -> None:
     if args.auto_scale_lr:
         cfg.merge_from_dict({'auto_scale_lr.enable': True})
     flags = {name: True for name in ('diff_rank_seed', 'deterministic') if getattr(args, name)}
-    seed = {} if args.seed is None else {'seed': args.seed}
-    cfg.randomness = {'seed': 0, **cfg.get('randomness', {}), **seed, **flags}
-    train(cfg, resume=args.resume == 'auto' or args.resume or False)
+    cfg.randomness = {'seed': 0, **cfg.get('randomness', {}), **flags}
+    train(cfg, resume=args.resume == 'auto' or args.resume or False, seed=args.seed)

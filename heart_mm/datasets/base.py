@@ -1,6 +1,8 @@
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from heart_mm.structures.data_sample import TubeDataSample
 # A word processor's quotes and spaces would be other tokens than the same sentence typed plainly.
 STRAIGHT_QUOTES = str.maketrans('\u2018\u2019\u201c\u201d', '\'\'""')
 FEW_RECORDS = 5000  # packing fewer for the workers takes longer than it is worth
+
+_MAY_BE_GONE = ContextVar('may_be_gone', default=0.0)  # a share of a dataset's videos
 
 Item = dict[str, Any]  # `inputs` and `data_samples`
 
@@ -31,6 +35,7 @@ class RecordDataset(BaseDataset):
         kwargs: those of MMEngine's `BaseDataset`.
     """
 
+    is_download = False  # whose videos come and go by the archive, not one by one
     missing_video_cure = 'Video paths are absolute, or relative to the file that lists them.'
 
     def __init__(
@@ -56,7 +61,9 @@ class RecordDataset(BaseDataset):
         records = [record for record in self.read_records() if self.uses(record)]
         if not records:
             raise InputError(f'{self.ann_file}: no records to use. Check the file and its filters.')
-        self._require_videos(records)
+        problem, share = self.missing_videos(records)
+        if share > _MAY_BE_GONE.get():
+            raise InputError(problem)
         if not self.labelled:
             records = [record.unlabelled() for record in records]
         elif not self.test_mode and (bare := next((r for r in records if not r.answer), None)):
@@ -103,13 +110,23 @@ class RecordDataset(BaseDataset):
                 item['data_samples'].gt_tube = record.tube()
         return items
 
-    def _require_videos(self, records: list[Record]) -> None:
+    def missing_videos(self, records: Sequence[Record]) -> tuple[str | None, float]:
+        """One line about the videos that are not there, and their share of all."""
         users = {record.video: record for record in reversed(records)}
-        if missing := [record for video, record in users.items() if not video.exists()]:
-            raise InputError(
-                f'{missing[-1].origin}: the video {missing[-1].video} is missing '
-                f'({len(missing)} of {len(users)} videos are). {self.missing_video_cure}'
-            )
+        if not (missing := [record for video, record in users.items() if not video.exists()]):
+            return None, 0
+        return (
+            f'{missing[-1].origin}: the video {missing[-1].video} is missing. Found '
+            f'{len(users) - len(missing):,} of the {len(users):,} videos that are expected. '
+            f'{self.missing_video_cure}'
+        ), len(missing) / len(users)
+
+
+@contextmanager
+def some_videos_may_be_gone(is_resumed: bool) -> Iterator[None]:
+    """A run that goes on skips a deleted video, as it would have if it had never stopped."""
+    with _MAY_BE_GONE.set(0.5 if is_resumed else _MAY_BE_GONE.get()):
+        yield
 
 
 def load_clip(pipeline: Compose, records: Sequence[Record], with_answers: bool) -> list[Item]:

@@ -1,46 +1,54 @@
 """Every problem of some records and their videos."""
 
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from heart_mm.datasets.fit import require_boxes_fit, segment_within
 from heart_mm.datasets.video import Video
-from heart_mm.errors import InputError, VideoError
+from heart_mm.errors import InputError, VideoError, VideoWarning
 from heart_mm.structures import Record, Tube
 
-Measures = tuple[int, tuple[int, int]] | VideoError  # a video's frames and its shape
+MOST_OVER_STATED = 1.1  # times a dataset's own count of a clip's frames
+
+
+class Measures(NamedTuple):
+    frames: int
+    shape: tuple[int, int]
+    flaws: list[str]
 
 
 def check_records(records: Iterable[Record], jobs: int | None = None) -> Iterator[str]:
     by_video = defaultdict(list)
     for record in records:
-        by_video[record.video].append(record)
+        by_video[record.video, record.dataset].append(record)
     pool = ThreadPoolExecutor(jobs or os.process_cpu_count())  # FFmpeg frees the GIL
     try:
-        measured = tqdm(pool.map(_measure, by_video), 'Decoding', len(by_video), disable=None)
-        for measures, own in zip(measured, by_video.values(), strict=True):
-            for record in own:
-                yield from _problems(record, measures)
+        with warnings.catch_warnings(action='ignore', category=VideoWarning):  # they are listed
+            measured = pool.map(_measure, (own[0] for own in by_video.values()))
+            bar = tqdm(measured, 'Decoding', len(by_video), disable=None)
+            for measures, own in zip(bar, by_video.values(), strict=True):
+                for record in own:
+                    yield from _problems(record, measures)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _measure(path: Path) -> Measures:
+def _measure(record: Record) -> Measures | VideoError:
     try:
-        video = Video(path)
-        video.verify()
-        return len(video), video.shape
+        video = Video.of(record)
+        return Measures(len(video), video.shape, video.verify())
     except VideoError as error:
         return error
 
 
-def _problems(record: Record, measures: Measures) -> Iterator[str]:
+def _problems(record: Record, measures: Measures | VideoError) -> Iterator[str]:
     try:
         tube = record.tube()
     except InputError as error:
@@ -50,11 +58,18 @@ def _problems(record: Record, measures: Measures) -> Iterator[str]:
     if isinstance(measures, VideoError):
         yield f'{record.origin}: {measures}'
     else:
-        shape = shape or measures[1]
+        shape = shape or measures.shape
+        yield from (f'{record.origin}: {flaw}' for flaw in measures.flaws)
         try:
-            segment_within(record, measures[0], tube.span if tube else None)
+            segment_within(record, measures.frames, tube.span if tube else None)
         except VideoError as error:
             yield f'{record.origin}: {error}'
+        if record.frame_count and measures.frames > MOST_OVER_STATED * record.frame_count:
+            yield (
+                f'{record.origin}: {record.video} has {measures.frames:,} frames, and its labels '
+                f'count {record.frame_count:,} (img_num), so they may be of other frames. '
+                "Replace it with the dataset's own clip."
+            )
     if tube and (problem := _tube_problem(record, tube, shape)):
         yield problem
 

@@ -60,6 +60,8 @@ class VidSTGDataset(RecordDataset):
     `video_list` is an I2O list that keeps only the indoor or the outdoor videos.
     """
 
+    is_download = True
+
     def __init__(self, vidor_root: str, video_list: str | None = None, **kwargs: Any) -> None:
         self.vidor_root = Path(vidor_root)
         self.video_list = video_list
@@ -95,9 +97,14 @@ class VidSTGDataset(RecordDataset):
 class HCSTVGDataset(RecordDataset):
     """HC-STVG v1's or v2's `ann_file` with the videos below `video_root`."""
 
+    is_download = True
+
     def __init__(self, video_root: str, **kwargs: Any) -> None:
         self.video_root = Path(video_root)
-        self.missing_video_cure = f"Unpack HC-STVG's videos ({HCSTVG_URL}) below {video_root}."
+        self.missing_video_cure = (
+            f"Unpack HC-STVG's videos ({HCSTVG_URL}) below {video_root}. They come as a split "
+            'archive (v1.zip, v1.z01, ...), of which unzip reads one part: use `7z x v1.zip`.'
+        )
         super().__init__(**kwargs)
 
     def read_records(self) -> list[Record]:

@@ -12,12 +12,12 @@ from mmengine.runner.checkpoint import CheckpointLoader, load_from_local
 from torch import Tensor
 
 from heart_mm.errors import InputError
-from heart_mm.files import PARTIAL, PathLike, replacing
+from heart_mm.files import PathLike, replacing
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
 from heart_mm.models.download import WEB, download
 from heart_mm.models.model_file import FORMAT_KEY, ModelFile, is_model_file
 from heart_mm.models.torch_files import read_torch_file
-from heart_mm.models.weights import Weights
+from heart_mm.models.weights import Weights, is_weights, require_finite
 
 FORMAT = 1
 LAST, SOURCE, CHOSEN = 'last.pth', 'source.pth', 'chosen.pth'
@@ -55,7 +55,7 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
         "The authors' own checkpoints go through `heart-mm import-weights` first."
     )
     checkpoint = read_torch_file(path, cure)
-    if not isinstance(checkpoint, dict) or 'state_dict' not in checkpoint:
+    if not isinstance(checkpoint, dict) or not is_weights(checkpoint.get('state_dict')):
         raise InputError(f'{path}: holds no state_dict. {cure}')
     if checkpoint.get('meta', {}).get(FORMAT_KEY, FORMAT) > FORMAT:
         raise InputError(f'{path}: written by a newer heart_mm. Upgrade to read it.')
@@ -71,7 +71,7 @@ def read_grounder_weights(path: PathLike) -> dict[str, Tensor]:
             f'{path} stopped at step {meta["iter"]} of {meta["source_steps"]} in its source stage. '
             f'Finish that run with --resume, or give its {SOURCE}.'
         )
-    return evaluated_weights(checkpoint['state_dict'])
+    return require_finite(evaluated_weights(checkpoint['state_dict']), path)
 
 
 @master_only
@@ -81,13 +81,6 @@ def write_grounder_weights(path: PathLike, weights: dict[str, Tensor], **meta: A
     AtomicBackend().put(file.getvalue(), path)
 
 
-@master_only
-def remove_partial_files(work_dir: PathLike) -> None:
-    """What a kill during a write has left."""
-    for path in Path(work_dir).rglob(f'{PARTIAL}*.pth'):
-        path.unlink()
-
-
 def log_start(path: PathLike, loaded: Weights, untrained: Weights) -> None:
     lacking = f'; it lacks {", ".join(untrained)}' if untrained else ''
     print_log(
@@ -95,18 +88,3 @@ def log_start(path: PathLike, loaded: Weights, untrained: Weights) -> None:
         'The optimiser, the schedule and the order of the data start anew.',
         'current',
     )
-
-
-def candidate_path(work_dir: PathLike, name: str) -> Path:
-    return Path(work_dir, 'candidates', f'{name}.pth')
-
-
-def require_no_earlier_run(work_dir: PathLike, trains_source: bool) -> None:
-    if (last := Path(work_dir, LAST)).exists():
-        raise InputError(
-            f'{last} holds an earlier run. Continue it with --resume, or give another --work-dir.'
-        )
-    if trains_source and (source := Path(work_dir, SOURCE)).exists():
-        raise InputError(
-            f'{source} would be replaced. Give it as --source-checkpoint, or another --work-dir.'
-        )

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,15 @@ from heart_mm.engine.checkpoints import (
     SOURCE,
     log_start,
     read_grounder_weights,
-    require_no_earlier_run,
     write_grounder_weights,
 )
 from heart_mm.engine.hooks.loop_state import TwoStageStateHook
 from heart_mm.engine.stage import Stage
 from heart_mm.engine.step_loop import StepLoop
+from heart_mm.engine.work_dir import require_absent, require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.models import TeacherStudent
-from heart_mm.models.weights import require_fit
+from heart_mm.models.weights import digest_of, require_fit
 from heart_mm.registry import LOOPS
 
 HEAD_FITTING = {
@@ -25,6 +26,10 @@ HEAD_FITTING = {
     'optim_wrapper': {'optimizer': {'lr': 1e-3}},
     'param_scheduler': [{'type': 'CosineAnnealingLR', 'by_epoch': False}],
 }
+NO_LABEL_KEPT = (
+    'No pseudo label was kept, so the model has learnt no tube from the target. Train the source '
+    'stage for longer, or lower the threshold in model.pseudo_labels.'
+)
 
 
 @LOOPS.register_module()
@@ -37,6 +42,7 @@ class TwoStageLoop(StepLoop):
         head_fitting: changes to the `Stage` that takes its place if that model lacks a head that
             this one has. Only the head trains.
         source_free: adaptation draws nothing from the source, as when there is none.
+        results: files that will be made of the finished run, and so must not be there before.
         The others are `StepLoop`'s.
     """
 
@@ -56,7 +62,9 @@ class TwoStageLoop(StepLoop):
         share_clips: bool = False,
         max_skipped: int = 10,
         max_unreadable: float = 0.1,
+        results: Sequence[str] = (),
     ) -> None:
+        self._results = results
         if source_checkpoint and runner._load_from and not runner._resume:
             raise InputError('Set either load_from or train_cfg.source_checkpoint, not both.')
         super().__init__(
@@ -70,6 +78,7 @@ class TwoStageLoop(StepLoop):
         self.adaptation = Stage.from_cfg('adaptation', epoch_size / step_size, adaptation)
         if self.model.uses_target and self.adaptation.length and 'target' not in sizes:
             raise InputError('Adaptation needs a target. Set train_dataloader.dataset.target.')
+        self.start: str | None = None  # a hash of the model that it starts from, if it is given one
         self._held: list[torch.nn.Parameter] = []  # frozen while a head is fitted
         fitting = Stage.from_cfg(
             'head_fitting', self.source.steps_per_epoch, HEAD_FITTING | (head_fitting or {})
@@ -95,9 +104,18 @@ class TwoStageLoop(StepLoop):
         return self._iter - (self.source.length if self.adapting else 0)
 
     def run(self) -> torch.nn.Module:
+        if not self.is_finished:
+            require_absent(*map(Path, self._results))
         model = super().run()
         self.model.adapting = False
+        if self.kept_no_label:
+            self.runner.logger.warning(NO_LABEL_KEPT)
         return model
+
+    @property
+    def kept_no_label(self) -> bool:
+        kept = self.runner.message_hub.log_scalars.get('train/pseudo_kept')
+        return kept is not None and not kept.max()
 
     def enter(self, stage: Stage) -> None:
         self.model.adapting = stage is self.adaptation
@@ -123,7 +141,7 @@ class TwoStageLoop(StepLoop):
     def _start_from(self, source_checkpoint: str | None, fitting: Stage, has_source: bool) -> None:
         if source_checkpoint is not None:
             student, weights = self.model.student, read_grounder_weights(source_checkpoint)
-            heads = student.missing_heads(weights)
+            heads, self.start = student.missing_heads(weights), digest_of(weights)
             require_fit(student.state_dict(), weights | heads, source_checkpoint)
             self.model.start_from(weights | heads)
             log_start(source_checkpoint, weights, heads)

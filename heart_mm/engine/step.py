@@ -59,7 +59,7 @@ class GuardedSteps:
         if self._in_a_row >= self.max_skipped:
             raise InputError(
                 f'{found} That makes {self._in_a_row} in a row (train_cfg.max_skipped). Lower the '
-                "learning rate or that term's weight, and go on with --resume."
+                "learning rate or that term's weight in a new run, with last.pth as its load_from."
             )
         runner.logger.warning(found)
 

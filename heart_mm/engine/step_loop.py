@@ -10,15 +10,17 @@ from mmengine.dist import all_gather_object, all_reduce, barrier
 from mmengine.model import is_model_wrapper
 from mmengine.runner import BaseLoop, Runner
 
+from heart_mm.datasets.base import some_videos_may_be_gone
 from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.datasets.sampler import Phase, StepSampler, derive_seed
-from heart_mm.engine.checkpoints import remove_partial_files
 from heart_mm.engine.stage import Stage
 from heart_mm.engine.step import GuardedSteps
 from heart_mm.engine.step_batches import StepBatches
 from heart_mm.engine.termination import handling_sigterm, outlive_sigterm
 from heart_mm.engine.unreadable import UnreadableVideos
+from heart_mm.engine.work_dir import owning, remove_partial_files
 from heart_mm.errors import InputError, Terminated
+from heart_mm.evaluation.metrics import require_answers
 from heart_mm.registry import DATASETS
 
 
@@ -69,7 +71,8 @@ class StepLoop(BaseLoop):
         loader = dict(dataloader)
         batch_size = loader.pop('batch_size')
         self.step_size = self._set_accumulation(step_size, batch_size * runner.world_size)
-        dataset = self._build_dataset(loader.pop('dataset'))
+        with some_videos_may_be_gone(runner._resume):
+            dataset = self._build_dataset(loader.pop('dataset'))
         self.unreadable = UnreadableVideos(dataset.video_counts(), max_unreadable)
         sampler = StepSampler(dataset.groups(share_clips), self.step_size, batch_size)
         loader.setdefault('worker_init_fn', {'type': outlive_sigterm})  # draws bring their seeds
@@ -103,7 +106,18 @@ class StepLoop(BaseLoop):
         """Steps of the current stage that came before this one."""
         return self._iter
 
+    @property
+    def is_finished(self) -> bool:
+        return self._iter >= self.max_iters
+
     def run(self) -> torch.nn.Module:
+        with some_videos_may_be_gone(self.runner._resume):
+            if validation := self.runner.val_loop:
+                require_answers(validation.dataloader.dataset, validation.evaluator.metrics)
+        with owning(self.runner.work_dir):
+            return self._run()
+
+    def _run(self) -> torch.nn.Module:
         runner = self.runner
         if not self._has_optimiser:
             self.enter(self.stage)
@@ -151,7 +165,7 @@ class StepLoop(BaseLoop):
         runner.model.train()
         while not self.stop_training:
             self._between_steps()
-            if self._iter >= self.max_iters:
+            if self.is_finished:
                 break
             is_last = self.stage_step + 1 == self.stage.length
             is_due = bool(self.val_interval and (self._iter + 1) % self.val_interval == 0)

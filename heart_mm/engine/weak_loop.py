@@ -6,10 +6,10 @@ from mmengine.runner import Runner
 
 from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.datasets.sampler import Phase
-from heart_mm.engine.checkpoints import require_no_earlier_run
 from heart_mm.engine.hooks.loop_state import LoopStateHook
 from heart_mm.engine.stage import Stage
 from heart_mm.engine.step_loop import StepLoop
+from heart_mm.engine.work_dir import require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.models.weak import ListedNouns, ObjectGrounder
 from heart_mm.registry import LOOPS

@@ -7,7 +7,8 @@ import numpy as np
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import MMLogger
 
-from heart_mm.datasets.formats.tube_file import with_noun, write_tube_file
+from heart_mm.datasets.formats.tube_file import with_noun, with_shape, write_tube_file
+from heart_mm.errors import InputError
 from heart_mm.evaluation.objects import Hits, get_object_protocol, score_object, summarise_hits
 from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, get_protocol
 from heart_mm.evaluation.scores import (
@@ -18,6 +19,7 @@ from heart_mm.evaluation.scores import (
     whole_clip_answer,
 )
 from heart_mm.registry import METRICS
+from heart_mm.structures import Tube
 
 # MMEngine's name for gathering results over the network. Its default needs a shared folder.
 IN_MEMORY = 'gpu'
@@ -118,11 +120,27 @@ class DumpTubes(BaseMetric):
             answer = tube.trimmed() if tube and not noun else tube
             record = replace(sample['record'], segment=sample['segment'], answer=answer)
             record = with_noun(record, record.noun or noun) if noun else record
+            record = with_shape(record, sample['ori_shape']) if tube else record
             self.results.append((sample['sample_idx'], record))
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
         write_tube_file(self.path, (record for _, record in sorted(results, key=itemgetter(0))))
         return {}
+
+
+def require_answers(dataset: Any, metrics: Sequence[BaseMetric]) -> None:
+    """Before training, refuse a validation set that could not be scored after it."""
+    if not any(isinstance(metric, TubeMetric | ObjectMetric) for metric in metrics):
+        return
+    needs_box = any(isinstance(metric, TubeMetric) for metric in metrics)
+    for record in dataset.records() if hasattr(dataset, 'records') else ():
+        tube = record.answer
+        is_empty = needs_box and isinstance(tube, Tube) and np.isnan(tube.dense()[1]).all()
+        if tube is None or is_empty:
+            raise InputError(
+                f'{record.origin}: no boxes for validation to score against. '
+                'Add them, or train with --no-validate.'
+            )
 
 
 def _logging_problems(samples: Sequence[dict[str, Any]]) -> Sequence[dict[str, Any]]:

@@ -13,6 +13,7 @@ from heart_mm.evaluation.protocols import (
     get_protocol,
 )
 from heart_mm.structures import Record, Span, Tube
+from heart_mm.structures.tube import box_iou
 
 OTHER_ROWS = ('all', 'student', 'whole_clip')  # names that a kind must not take over
 THRESHOLDS = (0.3, 0.5)
@@ -27,14 +28,6 @@ class Score(NamedTuple):
     kind: str | None = None
     siou: float | None = None  # the boxes alone, over the true span
     counts: bool = True
-
-
-def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Row by row, for (n, 4) corners. It is 0 where either box is NaN."""
-    sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
-    shared = sides.clip(min=0).prod(axis=1)
-    union = (a[:, 2:] - a[:, :2]).prod(axis=1) + (b[:, 2:] - b[:, :2]).prod(axis=1) - shared
-    return np.divide(shared, union, out=np.zeros(len(a)), where=union > 0)
 
 
 def score(record: Record, predicted: Tube | None, protocol: str = DEFAULT_PROTOCOL) -> Score:

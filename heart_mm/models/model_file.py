@@ -1,6 +1,7 @@
 """The exported model: one safetensors file that also holds, as JSON, how to build and feed it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike, replacing
-from heart_mm.models.weights import Weights
+from heart_mm.models.weights import Weights, require_finite
 
 FORMAT, FORMAT_KEY = 1, 'heart_mm_format'
 ATTACHED = 'attached:'  # leads the key of each weight that a step of the pipeline needs
@@ -28,7 +29,7 @@ class ModelFile:
     @classmethod
     def read(cls, path: PathLike) -> Self:
         settings = read_settings(path)
-        weights = {key: x for key, x in load_file(path).items() if not key.startswith(ATTACHED)}
+        weights = _read_weights(path, lambda key: not key.startswith(ATTACHED))
         return cls(weights, **settings)
 
     def write(self, path: PathLike) -> None:
@@ -64,8 +65,12 @@ def is_model_file(path: PathLike) -> bool:
 
 def read_attached(path: PathLike, name: str) -> Weights:
     prefix = f'{ATTACHED}{name}:'
-    pairs = load_file(path).items()
-    return {key.removeprefix(prefix): x for key, x in pairs if key.startswith(prefix)}
+    pairs = _read_weights(path, lambda key: key.startswith(prefix)).items()
+    return {key.removeprefix(prefix): x for key, x in pairs}
+
+
+def _read_weights(path: PathLike, is_wanted: Callable[[str], bool]) -> Weights:
+    return require_finite({key: x for key, x in load_file(path).items() if is_wanted(key)}, path)
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:
@@ -74,8 +79,9 @@ def read_settings(path: PathLike) -> dict[str, Any]:
             metadata = file.metadata() or {}
         if int(metadata[FORMAT_KEY]) > FORMAT:
             raise InputError(f'{path}: written by a newer heart_mm. Upgrade to read it.')
-        return {name: json.loads(metadata[name]) for name in SETTINGS}
-    except SafetensorError, KeyError, ValueError, OSError:
+        settings = {name: json.loads(metadata[name]) for name in SETTINGS}
+        return settings | {'hub_files': {**settings['hub_files']}}
+    except SafetensorError, KeyError, ValueError, OSError, TypeError, RecursionError:
         raise InputError(
             f'{path}: missing, damaged, or not a model of heart_mm. '
             'Make one with `heart-mm export` or `heart-mm import-weights`.'

@@ -43,7 +43,7 @@ def read_torch_file(path: PathLike, cure: str) -> Any:
             'If you trust the file, save its weights and any "args" alone with torch.save, and '
             'give that.'
         ) from None
-    except RuntimeError, OSError, EOFError, LookupError, ValueError:
+    except Exception:  # a damaged file can raise nearly anything
         raise DamagedFile(f'{path}: damaged, or no checkpoint. {cure}') from None
 
 

@@ -1,12 +1,24 @@
 """Comparing a model's weights with a file's."""
 
+import hashlib
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 
 from heart_mm.errors import InputError
 
 Weights = dict[str, Tensor]
+DTYPES = {
+    torch.float64,
+    torch.float32,
+    torch.float16,
+    torch.bfloat16,
+    torch.int64,
+    torch.int32,
+    torch.uint8,
+    torch.bool,
+}
 OPTIONAL = {'box_side', 'longest_clip'}  # a model that was trained elsewhere lacks these
 
 
@@ -22,3 +34,28 @@ def require_fit(own: Mapping[str, Tensor], given: Mapping[str, Tensor], name: st
             f'{name} does not fit this model: {len(wrong)} weights are missing, extra or of '
             f'another shape, such as {wrong[0]}. Use the config that it was trained with.'
         )
+
+
+def is_weights(value: object) -> bool:
+    pairs = value.items() if isinstance(value, dict) else [(None, None)]
+    return all(isinstance(key, str) and isinstance(x, Tensor) for key, x in pairs)
+
+
+def require_finite(weights: Weights, name: object) -> Weights:
+    for key, x in weights.items():
+        is_plain = x.dtype in DTYPES
+        if not is_plain or (
+            x.numel() and x.is_floating_point() and not torch.stack(x.aminmax()).isfinite().all()
+        ):
+            raise InputError(
+                f'{name}: the weight {key} holds values that are not finite numbers. '
+                'Use an earlier checkpoint, or another copy of the file.'
+            )
+    return weights
+
+
+def digest_of(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for key in sorted(weights):
+        digest.update(weights[key].cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()

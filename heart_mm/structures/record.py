@@ -21,6 +21,7 @@ class Record:
     kind: str | None = None  # groups the scores
     frame_shape: tuple[int, int] | None = None  # height, width that boxes refer to, if stated
     fps: float | None = None  # if stated
+    frame_count: int | None = None  # of its whole video, if stated
     dataset: str | None = None  # HCSTVG or YOUCOOK2, which protocols read in their own ways
     noun: str | None = None  # the sentence's object that the tube is of, for weak grounding
     scored_frames: tuple[int, ...] = ()  # where box accuracy needs an answer
@@ -40,7 +41,7 @@ class Record:
     @property
     def clip(self) -> Hashable:
         """Equal for records that ask about the same frames."""
-        return self.video, self.segment, self.fps, self.frame_shape
+        return self.video, self.segment, self.fps, self.frame_shape, self.dataset
 
     def tube(self) -> Tube | None:
         return self.answer() if callable(self.answer) else self.answer

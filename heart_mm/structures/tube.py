@@ -51,3 +51,11 @@ class Tube:
         """The same tube with no key frame outside its span."""
         frames = np.union1d(self.frames[self.covers(self.frames)], self.span)
         return replace(self, frames=frames, boxes=self.boxes_at(frames))
+
+
+def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Row by row, for (n, 4) corners. It is 0 where either box is NaN."""
+    sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
+    shared = sides.clip(min=0).prod(axis=1)
+    union = (a[:, 2:] - a[:, :2]).prod(axis=1) + (b[:, 2:] - b[:, :2]).prod(axis=1) - shared
+    return np.divide(shared, union, out=np.zeros(len(a)), where=union > 0)

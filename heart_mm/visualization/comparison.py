@@ -29,7 +29,7 @@ def write_comparison(
 
 
 def _clip(record: Record, answers: Mapping[str, Tube | None]) -> Iterator[np.ndarray]:
-    video, truth = Video(record.video), record.tube()
+    video, truth = Video.of(record), record.tube()
     first, last = record.segment or (0, len(video) - 1)
     pictures, shape = video.read(range(first, last + 1), max_side=PANEL)
     scale = PANEL / max(shape)

@@ -1,4 +1,6 @@
 import re
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from mmengine.visualization import Visualizer
 
 from heart_mm.datasets.video import Video
 from heart_mm.files import PathLike
+from heart_mm.outputs import Output
 from heart_mm.registry import HOOKS, VISUALIZERS
 from heart_mm.structures.data_sample import TubeDataSample
 from heart_mm.visualization.drawing import COLOURS, TRUE_COLOUR, Mark
@@ -34,7 +37,10 @@ class TubeVisualizer(Visualizer):
         step: int = 0,
     ) -> None:
         """As the MP4 `out_path`, or else as a strip of frames for the backends."""
-        source, segment = Video(video), data_sample.segment
+        source, segment = (
+            Video.of(replace(data_sample.record, video=Path(video))),
+            data_sample.segment,
+        )
         marks = [Mark(data_sample.get('gt_tube'), TRUE_COLOUR)] * draw_gt
         marks += [Mark(data_sample.get('pred_tube'), COLOURS[0])] * draw_pred
         marks[-1:] = [mark._replace(caption=data_sample.record.query) for mark in marks[-1:]]
@@ -61,9 +67,10 @@ class TubeVisualizationHook(Hook):
         show: bool = False,
         wait_time: float = 2,
         out_dir: str | None = None,
+        overwrite: bool = False,
     ) -> None:
         self.enable, self.interval, self.out_dir = enable, max(1, interval), out_dir
-        self.show, self.wait_time = show, wait_time
+        self.show, self.wait_time, self.overwrite = show, wait_time, overwrite
 
     def _after_iter(
         self,
@@ -78,12 +85,15 @@ class TubeVisualizationHook(Hook):
                 continue
             # An id is any text, and this becomes a file's name.
             name = f'{sample.sample_idx}-' + re.sub(r'[^\w-]+', '_', sample.record.id)[:60]
-            runner.visualizer.add_datasample(
-                name,
-                sample.record.video,
-                sample,
-                show=self.show,
-                wait_time=self.wait_time,
-                out_path=self.out_dir and Path(self.out_dir, f'{name}.mp4'),
-                step=runner.iter if mode == 'val' else 0,
-            )
+            path = self.out_dir and Path(self.out_dir, f'{name}.mp4')
+            out = path and Output(path, 'test', [sample.record.video], self.overwrite)
+            with out.writing() if out else nullcontext():
+                runner.visualizer.add_datasample(
+                    name,
+                    sample.record.video,
+                    sample,
+                    show=self.show,
+                    wait_time=self.wait_time,
+                    out_path=path,
+                    step=runner.iter if mode == 'val' else 0,
+                )

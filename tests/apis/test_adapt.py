@@ -80,7 +80,7 @@ def test_a_finished_run_is_kept_and_resumes_only_as_it_began(adapted, files, tmp
         adapt(**job)
     with pytest.raises(InputError, match='other settings'):
         adapt(**job, resume=True, seed=1)
-    with pytest.raises(InputError, match='is also an input'):
+    with pytest.raises(InputError, match='is of a run with'):
         adapt(**job, resume=True, checkpoint=folder / 'adapted.safetensors')
     (folder / 'adapted.safetensors').unlink()
     assert adapt(**job, resume=True) == read_json(adapted[0] / 'health.json')

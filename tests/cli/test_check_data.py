@@ -4,6 +4,7 @@ import re
 import numpy as np
 
 from heart_mm.apis.checking import check_data
+from heart_mm.datasets.formats.hcstvg import read_hcstvg
 from heart_mm.datasets.video import write_video
 from tests.helpers import HEART_MM, numbered_video, run, write_json, write_lines
 from tests.trees import vidstg_tree
@@ -71,3 +72,28 @@ def test_real_clips_and_containers_are_sound(clips, tmp_path):
     listed = write_lines(tmp_path / 'q.jsonl', *({'video': str(v), 'query': 'it'} for v in videos))
     for path in (listed, *clips.glob('*.jsonl')):
         assert check_data(path).problems == []
+
+
+def test_hcstvgs_long_clips_reversed_boxes_and_unpacked_parts(tmp_path):
+    entry = dict(
+        bbox=[[2, 2, 9, 9], [11, 11, -9, -9]],
+        st_frame=1,
+        img_num=20,
+        caption='it',
+        width=64,
+        height=32,
+    )
+    write_json(tmp_path / 'val.json', {f'{n}_a.mp4': entry for n in range(12)})
+    numbered_video(tmp_path / '0_a.mp4', 20)
+    numbered_video(tmp_path / '1_a.mp4', 50)
+    dataset = dict(
+        type='HCSTVGDataset', ann_file=str(tmp_path / 'val.json'), video_root=str(tmp_path)
+    )
+    (tmp_path / 'c.py').write_text(f'test_dataloader = dict(dataset={dataset})')
+    missing, too_long = check_data(tmp_path / 'c.py').problems
+    assert re.search(r'Found 2 of the 12 videos .* split archive', missing)
+    assert re.search(r'1_a\.mp4 has 50 frames, and its labels count 20', too_long)
+    assert (
+        read_hcstvg(tmp_path / 'val.json', tmp_path)[0].tube().boxes.tolist()
+        == [[2, 2, 11, 11]] * 2
+    )

@@ -43,6 +43,7 @@ def test_mot_lines_are_the_formats_and_no_cell_is_a_formula(tmp_path):
         assert not any(cell.startswith(tuple('=+-@')) for row in csv.reader(file) for cell in row)
     run(HEART_MM, 'convert', 'gt.txt', 'back.jsonl', cwd=tmp_path)
     assert_same(tmp_path / 't.jsonl', tmp_path / 'back.jsonl')
+    (tmp_path / 'gt.txt').write_text('5,1,10,20,30,40\n')
     again = run(HEART_MM, 'convert', 't.jsonl', 'gt.txt', cwd=tmp_path, succeeds=False)
     assert 'gt.txt exists' in again.stderr
 
@@ -67,7 +68,7 @@ def test_export_then_import_returns_the_same_tubes(tmp_path_factory, tubes):
     [
         '1,7,1.5,2,3,4,1,-1,-1,-1\n3,7,1.5,2,3,4,0.2,-1,-1,0\n1,2,0,0,1,1\n',
         '\ufeffframe;id;x;y;w;h\r\n3;7;1,5;2;3;4\r\n\r\n1;7;1,5;2;3;4;;\r\n',
-        '1 7 1.5 2 3 4\n2 7 9 9 9 9 1 1 0.0\n3.0  7.0 1.5 2 3 4\n',
+        '1 7 1.5 2 3 4\n2 7 9 9 9 9 0 1 1.0\n3.0  7.0 1.5 2 3 4\n',
     ],
 )
 def test_other_tools_tracks_are_read(tmp_path, text):

@@ -45,10 +45,8 @@ def test_files_are_joined_by_id_and_an_unanswered_sample_scores_zero(tmp_path):
 
 
 def test_files_that_do_not_belong_together_are_refused(tmp_path):
-    assert 'shares no id' in evaluate(tmp_path, TRUTHS, [tube('yak', 0, 1)], succeeds=False).stderr
-    without_ids = [row | {'id': None} for row in TRUTHS]
-    done = evaluate(tmp_path, without_ids, without_ids[::-1], succeeds=False)
-    assert 'pred.jsonl:1: has another sentence' in done.stderr
+    done = evaluate(tmp_path, TRUTHS, [tube('yak', 0, 1)], succeeds=False)
+    assert 'has no span and boxes for any video and sentence' in done.stderr
 
 
 def test_the_light_commands_import_no_torch():

@@ -6,6 +6,7 @@ import shlex
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.datasets.video import Video
@@ -102,3 +103,62 @@ def test_the_manuals_own_model_trains_adapts_exports_and_grounds(tmp_path):
     assert 'loss_gba' in run(*train, *as_arguments(SHORT_RUN | NO_VALIDATION), **place).stdout
     run(*export, cwd=tmp_path)
     assert json.loads(run(*ground, **place).stdout)['segment'] == [0, 7]
+
+
+def test_one_bad_line_name_link_or_sentence_costs_only_itself(tmp_path, small):
+    numbered_video(tmp_path / 'good.mp4', 5)
+    (tmp_path / 'link.mp4').symlink_to('gone.mp4')
+    rows = [
+        'good.mp4,a',
+        'caf\xe9.mp4,b',
+        'link.mp4,c',
+        f'good.mp4,{"dog " * 600}',
+        'good.mp4,',
+        'good.mp4,d, e',
+        'good.mp4,f',
+    ]
+    (tmp_path / 'q.csv').write_bytes('\n'.join(['video,query', *rows]).encode('latin-1'))
+    command = HEART_MM, 'ground', '--queries', 'q.csv', '--out', 'found.jsonl', *small
+    done = run(*command, cwd=tmp_path, succeeds=False)
+    assert sorted(re.findall(r'q\.csv:(\d)', done.stderr)) == list('34567')
+    assert [x.query for x in read_tube_file(tmp_path / 'found.jsonl') if x.answer] == ['a', 'f']
+
+    numbered_video(tmp_path / 'other.mp4', 5).rename(tmp_path / 'caf\udce9.mp4')
+    done = run(HEART_MM, 'ground', '.', 'it', *small, cwd=tmp_path, succeeds=False)
+    assert [bool(json.loads(x).get('span')) for x in done.stdout.splitlines()] == [True, False]
+    assert re.search(r'(?s)caf.*Rename the file.*link\.mp4', done.stderr)
+
+
+def test_each_video_is_named_when_none_can_be_read(tmp_path, small):
+    rows = [{'video': f'{name}.mp4', 'query': 'it'} for name in 'ab']
+    (tmp_path / 'a.mp4').write_text('no video')
+    write_lines(tmp_path / 'q.jsonl', *rows)
+    command = HEART_MM, 'ground', '--queries', 'q.jsonl', '--out', 'found.jsonl', *small
+    assert re.search(
+        r'(?s)a\.mp4: not a .*b\.mp4: No such', run(*command, cwd=tmp_path, succeeds=False).stderr
+    )
+    assert sorted(x.name for x in tmp_path.iterdir()) == ['a.mp4', 'found.jsonl', 'q.jsonl']
+
+
+def test_damage_is_answered_around_and_said(cases, small):
+    for name, said in (('cut-off.mkv', 'is cut off'), ('one-bad-frame.mp4', 'frame 80 is damaged')):
+        done = run(HEART_MM, 'ground', cases / name, 'it', *small)
+        assert json.loads(done.stdout)['boxes']
+        assert done.stderr.count(f'heart-mm: {cases / name}: {said}') == 1
+
+
+def test_a_folder_of_frames_keeps_its_rate_and_takes_no_render(tmp_path, small):
+    (tmp_path / 'frames').mkdir()
+    for number, frame in enumerate(Video(numbered_video(tmp_path / 'a.mp4', 6))):
+        Image.fromarray(frame).save(tmp_path / f'frames/{number}.png')
+    write_lines(
+        tmp_path / 'q.jsonl', {'video': 'frames', 'query': 'it', 'fps': 2, 'width': 9, 'height': 9}
+    )
+    command = HEART_MM, 'ground', '--queries', 'q.jsonl', *small, '--render'
+    row = json.loads(run(*command, 'shown.mp4', cwd=tmp_path).stdout)
+    assert Video(tmp_path / 'shown.mp4').seconds((0, 5)) == pytest.approx((0, 3))
+    assert (row['width'], row['height']) == (64, 32)
+    assert 'among the frames' in run(*command, 'frames/x.mp4', cwd=tmp_path, succeeds=False).stderr
+    (tmp_path / 'shown.mp4').move_into(tmp_path / 'frames')
+    done = run(HEART_MM, 'ground', 'frames', 'it', cwd=tmp_path, succeeds=False)
+    assert 'holds 6 frames, and also the video' in done.stderr

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from heart_mm.datasets.frame_cache import DiskCache
-from heart_mm.datasets.video import Video, reader
+from heart_mm.datasets.video import Video, decoding
 from tests.helpers import frame_numbers, numbered_video
 
 WANTED = np.array([3, 3, 200, 257, 299])
@@ -32,7 +32,7 @@ def test_a_hit_opens_no_video_and_equals_a_miss_and_a_full_cache(path, tmp_path,
     assert size_of(full.folder) == 0
     assert read(DiskCache(tmp_path / 'c'), path, max_side=32).shape == (5, 16, 32, 3)
     assert np.abs(missed.astype(int) - Video(path).read(WANTED)[0]).mean() < 2
-    monkeypatch.delattr(reader, 'opened')
+    monkeypatch.delattr(decoding, 'opened')
     assert np.array_equal(read(DiskCache(tmp_path / 'c'), path), missed)
 
 

@@ -142,7 +142,10 @@ def test_stcats_prepared_file_with_a_gap_a_list_and_too_few_boxes(tmp_path):
 @pytest.mark.parametrize(
     ('lost', 'message'),
     [
-        ('video/0007/2002.mp4', r'record 1: the video .*2002.mp4 is missing \(1 of 2.*Unpack'),
+        (
+            'video/0007/2002.mp4',
+            r'record 1: the video .*2002.mp4 is missing. Found 1 of the 2 .*Unpack',
+        ),
         ('validation/0007/2002.json', r'record 1: 2002.json is missing. Unpack'),
     ],
 )

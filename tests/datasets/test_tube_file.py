@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heart_mm.datasets.formats.tube_file import read_tube_file, write_tube_file
+from heart_mm.datasets.formats.tube_file import read_tube_file, tube_line, write_tube_file
 from heart_mm.errors import InputError
 from tests.helpers import write_lines
+from tests.mutation import mutated_bytes, mutated_json
 
 BARE = {'video': 'a.mp4', 'query': 'a dog'}
 
@@ -83,7 +84,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     [
         (b'video,query\na.mp4,a dog, brown\n', r't.csv:2: 3 cells .* quotes'),
         (b'video,query\na.mp4,"a dog\nb.mp4,a cat\n', r't.csv:2: not valid CSV'),
-        (b'file,text\na.mp4,a dog\n', r't.csv: no header .* video,query'),
+        (b'what,where\na.mp4,a dog\n', r't.csv: no header .* video,query'),
         (b'video,query,Query\na,b,c\n', r't.csv:1: two columns'),
         (b'video,query\na.mp4,a dog\nb.mp4,\n', r't.csv:3: "query" is missing'),
         ('video,query\na.mp4,café\n'.encode('cp1252'), r't.csv:2: not UTF-8'),
@@ -150,3 +151,26 @@ def test_real_tube_files(clips, name, count):
     records = read_tube_file(clips / f'{name}.jsonl')
     assert len(records) == count
     assert all(record.video.is_file() and record.tube() for record in records)
+
+
+VALID = BARE | {'id': 'a', 'segment': [0, 9], 'span': [1, 3], 'score': 0.5, 'fps': 25}
+VALID |= {'boxes': {'1': [1, 2, 3, 4], '2': None, '3': [1.5, 2, 3, 4]}}
+TABLE = b'id,video,query,span,start,end\na,a.mp4,"a dog, brown","[1, 2]",,\nb,b.mp4,it,,0:01,2.5\n'
+
+
+@settings(max_examples=400, deadline=None, derandomize=True)
+@given(
+    st.tuples(st.just('t.csv'), mutated_bytes(TABLE))
+    | st.tuples(st.just('t.jsonl'), mutated_bytes(json.dumps(VALID).encode()))
+    | st.tuples(st.just('t.jsonl'), mutated_json(VALID).map(json.dumps).map(str.encode))
+)
+def test_a_changed_file_is_named_or_comes_back_as_it_was_read(tmp_path_factory, file):
+    path, again = (tmp_path_factory.getbasetemp() / x for x in (file[0], 'again.jsonl'))
+    path.write_bytes(file[1])
+    try:
+        records = read_tube_file(path)
+    except InputError as error:
+        assert str(error).startswith(str(path))
+        return
+    write_tube_file(again, records)
+    assert [*map(tube_line, read_tube_file(again))] == [*map(tube_line, records)]

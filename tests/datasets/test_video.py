@@ -1,3 +1,5 @@
+import re
+
 import av
 import numpy as np
 import pytest
@@ -78,13 +80,13 @@ def test_a_damaged_file_is_named(original, tmp_path, kept):
         Video(tmp_path / 'bad.mp4')
 
 
-def test_a_matroska_file_that_was_cut_off_plays_and_fails_its_check(original, tmp_path):
+def test_a_matroska_file_that_was_cut_off_plays_and_says_so(original, tmp_path):
     path = reencode(original, tmp_path / 'a.mkv', 'libx264', {})
-    Video(path).verify()
+    assert Video(path).verify() == []
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     assert frame_numbers(Video(path).read([3])[0]) == [3]
-    with pytest.raises(VideoError, match=r'a\.mkv: ends after [123]\.\d of its 4\.8 seconds'):
-        Video(path).verify()
+    (flaw,) = Video(path).flaws()
+    assert re.search(r'a\.mkv: is cut off: it ends after [123]\.\d of its 4\.8 seconds', flaw)
 
 
 def test_frames_are_never_made_up(original):
@@ -158,7 +160,7 @@ def test_a_folder_of_frames_is_a_video_in_the_order_of_their_numbers(original, t
     video = Video(tmp_path)
     frames, shape = video.read([11, 1, 9], max_side=32)
     assert (len(video), shape, frame_numbers(frames)) == (12, (32, 64), [11, 1, 9])
-    assert video.seconds((2, 5), fps=2) == (1, 3)
+    assert Video(tmp_path, fps=2).seconds((2, 5)) == (1, 3)
 
     Image.new('RGB', (9, 9)).save(tmp_path / 'frame13.png')
     assert Video(tmp_path).key != video.key

@@ -32,9 +32,15 @@ def read_hcstvg(annotations: PathLike, video_root: PathLike) -> list[Record]:
         with expecting('HC-STVG as prepared for TubeDETR' if is_prepared else 'HC-STVG', origin):
             if is_prepared:
                 name, entry = Path(entry['video_path']).name, _as_downloaded(entry)
-            fields = {'query': entry} if isinstance(entry, str) else _labelled(entry)
+            fields: dict[str, Any] = (
+                {'query': entry} if isinstance(entry, str) else _labelled(entry)
+            )
+            fields |= {
+                'dataset': HCSTVG,
+                'extra': {'dataset': HCSTVG},
+            }  # a dump counts frames alike
             video = videos.get(Path(name).stem, Path(video_root, name))
-            records.append(Record(id=name, video=video, dataset=HCSTVG, origin=origin, **fields))
+            records.append(Record(id=name, video=video, origin=origin, **fields))
     return records
 
 
@@ -48,12 +54,17 @@ def _labelled(entry: dict[str, Any]) -> dict[str, Any]:
         entry['img_size'][:2] if 'img_size' in entry else (entry['height'], entry['width'])
     )
     boxes = np.array(entry['bbox'], dtype=float)  # x, y, w, h
+    is_reversed = (boxes[:, 2:] < 0).any(axis=1)  # in a few clips of v2, drawn from another corner
     boxes[:, 2:] += boxes[:, :2]
+    boxes = np.sort(boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+    is_outside = (boxes[:, :2] >= (width, height)).any(axis=1) | (boxes[:, 2:] <= 0).any(axis=1)
+    boxes[is_reversed & is_outside] = np.nan
     return {
         'query': entry['English'] if 'English' in entry else entry['caption'],
         'segment': (0, int(entry['img_num']) - 1),
         # Frames count from 1 here. The times and `ed_frame` disagree with the boxes.
         'answer': Tube.from_track(int(entry['st_frame']) - 1, boxes),
         'frame_shape': (height, width),
+        'frame_count': int(entry['img_num']),
         'fps': entry['img_num'] / SECONDS,
     }

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,28 +14,31 @@ from typing import Any
 
 import numpy as np
 
-from heart_mm.datasets.formats.table import read_table
+from heart_mm.datasets.formats.table import TABLE_SUFFIXES, own_names, read_table
+from heart_mm.datasets.formats.times import within_times
 from heart_mm.errors import InputError, reject
-from heart_mm.files import PathLike, read_lines, replacing
+from heart_mm.files import PathLike, is_stream, read_lines, replacing
 from heart_mm.limits import MAX_FRAME
 from heart_mm.structures import Record, Span, Tube
 from heart_mm.structures.record import HCSTVG, YOUCOOK2
 
 TEXT_KEYS = ('id', 'video', 'query', 'kind')
 JSON_KEYS = ('segment', 'span', 'boxes', 'score')
+SURROGATE = re.compile('[\ud800-\udfff]')
+QUOTES = '"\'\u2018\u2019\u201c\u201d'
 NOUN_KEY = 'noun'
 SECONDS_KEY = 'span_seconds'  # written beside a found span, and never read
 
 
 def read_tube_file(path: PathLike, *, with_answers: bool = True) -> list[Record]:
-    """Read JSON Lines or CSV. Without `with_answers`, spans and boxes are not even parsed."""
+    """Read JSON Lines or a table. Without `with_answers`, spans and boxes are not even parsed."""
     return list(stream_tube_file(path, with_answers=with_answers))
 
 
 def stream_tube_file(path: PathLike, *, with_answers: bool = True) -> Iterator[Record]:
     """The same, one record at a time."""
     path = Path(path)
-    is_table = path.suffix.lower() in ('.csv', '.tsv')
+    is_table = path.suffix.lower() in TABLE_SUFFIXES
     rows = read_table(path, required=('video', 'query')) if is_table else _read_json_lines(path)
     located = ((f'{path}:{line}', row) for line, row in rows)
     return records_from_rows(located, path.parent, with_answers, is_table)
@@ -50,13 +54,15 @@ def records_from_rows(
     origins: dict[str, str] = {}
     for position, (origin, row) in enumerate(rows):
         try:
-            fields, extra = _split_keys(row)
+            fields, extra = _split_keys(row, is_table)
+            is_timed = is_table and not fields.keys() & {'segment', 'span', 'boxes'}
             if not with_answers:
                 fields = {key: fields[key] for key in fields.keys() & {*TEXT_KEYS, 'segment'}}
-                extra = {}
             if is_table:
                 fields |= {key: _cell(key, fields[key]) for key in fields.keys() & JSON_KEYS}
             record = _record(fields, extra, position, folder, origin)
+            record = within_times(record) if is_timed and extra else record
+            record = record if with_answers else replace(record, extra={}, noun=None)
         except ValueError as error:
             reject(f'{origin}: {error}')
             continue
@@ -65,32 +71,42 @@ def records_from_rows(
                 f'{origin}: the id "{record.id}" is also at {origins[record.id]}. '
                 'Give each record its own id.'
             )
-        origins.setdefault(record.id, origin)
+            continue
+        origins[record.id] = origin
         yield record
 
 
 def check_tube_file_name(path: PathLike) -> None:
-    if Path(path).suffix.lower() in ('.csv', '.tsv', '.pkl', '.pickle'):
+    if Path(path).suffix.lower() in (*TABLE_SUFFIXES, '.pkl', '.pickle'):
         raise InputError(f'{path}: predictions are written as JSON Lines. Name a .jsonl file.')
 
 
 def write_tube_file(path: PathLike, records: Iterable[Record]) -> None:
-    folder = Path(path).parent
+    folder = folder_of(path)
     with replacing(path) as partial, partial.open('w') as file:
         for record in records:
             file.write(tube_line(record, folder) + '\n')
 
 
-def tube_line(record: Record, folder: PathLike = '.') -> str:
+def folder_of(path: PathLike) -> Path | None:
+    """What a tube file's video paths count from. Behind a link or a pipe they are absolute."""
+    return None if is_stream(path) or Path(path).is_symlink() else Path(path).parent
+
+
+def tube_line(record: Record, folder: PathLike | None = '.') -> str:
     """The record as a line of a tube file in `folder`."""
-    return json.dumps(tube_row(record, folder), ensure_ascii=False)
+    line = json.dumps(tube_row(record, folder), ensure_ascii=False)
+    return line if line.isascii() else line.encode(errors='backslashreplace').decode()
 
 
 def _read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    cure = 'Write one JSON object on each line, or name a table .csv.'
+    cure, is_begun = 'Write one JSON object on each line, or name a table .csv or .xlsx.', False
     for number, line in enumerate(read_lines(path), start=1):
         if not line.strip():
             continue
+        if line.lstrip().startswith('[') and not is_begun:
+            raise InputError(f'{path}: holds a JSON list, as some tools export. {cure}')
+        is_begun = True
         try:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:
@@ -103,7 +119,7 @@ def _read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             reject(f'{path}:{number}: not a JSON object. {cure}')
 
 
-def _split_keys(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _split_keys(row: dict[str, Any], is_table: bool) -> tuple[dict[str, Any], dict[str, Any]]:
     """The format's own keys, in any letter case, and the rest."""
     fields: dict[str, Any] = {}
     extra: dict[str, Any] = {}
@@ -115,6 +131,10 @@ def _split_keys(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
             raise ValueError(f'"{name}" is given twice. Keep one.')
         elif value is not None:
             fields[name] = value
+    # A table's header has been read so, and an empty cell must not bring in another column.
+    if not is_table and (absent := [name for name in ('video', 'query') if name not in fields]):
+        extra = dict(zip(own_names(extra, absent), extra.values(), strict=True))
+        fields |= {name: extra.pop(name) for name in absent if name in extra}
     return fields, extra
 
 
@@ -128,7 +148,7 @@ def _cell(key: str, text: str) -> Any:
         return read_score(text)
     try:
         return json.loads(text)
-    except json.JSONDecodeError:
+    except json.JSONDecodeError, RecursionError:
         raise ValueError(f'"{key}" is {text!r:.60}. Write it as JSON, as in a tube line.') from None
 
 
@@ -147,7 +167,7 @@ def _record(
         )
     return Record(
         id=_text(fields, 'id') or str(position),
-        video=folder / video.replace('\\', '/'),
+        video=_path(video, folder),
         query=query,
         segment=segment,
         answer=tube,
@@ -157,6 +177,19 @@ def _record(
         origin=origin,
         extra=extra,
     )
+
+
+def _path(text: str, folder: Path) -> Path:
+    """Also as a file manager copies it or a shell takes it: in quotes, as a URL, or from `~`."""
+    if '\0' in text:
+        raise ValueError(f'"video" is {text!r:.60}. Give a path.')
+    path = folder / text.replace('\\', '/')
+    if not text.startswith((*QUOTES, '~', 'file:')) or os.path.exists(path):
+        return path
+    text = text[1:-1] if text[0] in QUOTES and text[-1] in QUOTES else text
+    if text.startswith('file:'):
+        return Path.from_uri(text)
+    return folder / os.path.expanduser(text.replace('\\', '/'))
 
 
 def _protocol_hints(extra: dict[str, Any]) -> dict[str, Any]:
@@ -188,7 +221,10 @@ def _text(fields: dict[str, Any], key: str) -> str:
     value = fields.get(key, '')
     if type(value) not in (str, int):
         raise ValueError(f'"{key}" is {value!r:.60}. Write it as text in double quotes.')
-    return str(value).strip()
+    if not (text := str(value)).isascii() and SURROGATE.search(text):
+        cure = 'Rename the file.' if key == 'video' else 'Type it again.'
+        raise ValueError(f'"{key}" is {text!a:.200}, which is not UTF-8 text. {cure}')
+    return text.strip()
 
 
 def _number(value: Any, what: str) -> float:
@@ -278,11 +314,23 @@ def with_noun(record: Record, noun: str) -> Record:
     return replace(record, noun=noun, extra=extra | {NOUN_KEY: noun})
 
 
-def tube_row(record: Record, folder: PathLike = '.') -> dict[str, Any]:
-    video, folder = Path(os.path.abspath(record.video)), os.path.abspath(folder)
+def with_shape(record: Record, shape: tuple[int, int]) -> Record:
+    """Any `height` and `width` that it states become those of its new boxes."""
+    sides = dict(zip(('height', 'width'), shape, strict=True))
+    if stated_shape(record) in (None, shape):
+        return record
+    return replace(
+        record, extra={k: sides.get(k.strip().lower(), x) for k, x in record.extra.items()}
+    )
+
+
+def tube_row(record: Record, folder: PathLike | None = '.') -> dict[str, Any]:
+    video = Path(os.path.abspath(record.video))
+    if folder is not None and video.is_relative_to(base := os.path.abspath(folder)):
+        video = video.relative_to(base)
     row: dict[str, Any] = {
         'id': record.id,
-        'video': (video.relative_to(folder) if video.is_relative_to(folder) else video).as_posix(),
+        'video': video.as_posix(),
         'query': record.query,
         'kind': record.kind,
         'segment': record.segment and list(record.segment),

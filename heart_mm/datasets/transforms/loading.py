@@ -1,6 +1,7 @@
 """From a record to the frames that the model sees, and the true boxes on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,8 @@ def sentences(results: Results) -> list[Results]:
 @TRANSFORMS.register_module()
 class OpenVideo:
     def __call__(self, results: Results) -> Results:
-        video = Video(
-            results['filename'], threads=torch.get_num_threads()
-        )  # 1 in a loader's worker
+        record = replace(results['record'], video=Path(results['filename']))
+        video = Video.of(record, threads=torch.get_num_threads())  # 1 in a loader's worker
         return results | {'video_reader': video, 'total_frames': len(video), 'avg_fps': video.fps}
 
 

@@ -11,8 +11,9 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from heart_mm.datasets.domain_pair import seeded
-from heart_mm.engine.checkpoints import CHOSEN, candidate_path, write_grounder_weights
+from heart_mm.engine.checkpoints import CHOSEN, write_grounder_weights
 from heart_mm.engine.unreadable import Problem
+from heart_mm.engine.work_dir import candidate_path, require_absent, require_own_candidate
 from heart_mm.errors import InputError, VideoError
 from heart_mm.evaluation.health import HEALTH, Check, format_health, health_report
 from heart_mm.files import replacing, write_json
@@ -50,6 +51,14 @@ class HealthHook(Hook):
     def before_train(self, runner: Runner) -> None:
         if runner.train_dataloader.dataset.held_out is None:
             raise InputError('HealthHook needs a target and train_dataloader.dataset.held_out.')
+        loop = runner.train_loop
+        if not (runner._resume and loop.is_finished):
+            require_absent(Path(runner.work_dir, CHOSEN), Path(runner.work_dir, HEALTH))
+        steps = self._due(loop.adaptation.length)
+        for name in ('pretrained', 'source', *(f'step-{step}' for step in steps)):
+            require_own_candidate(candidate_path(runner.work_dir, name))
+        if loop.is_finished and Path(runner.work_dir, CHOSEN).exists():
+            return
         # A run may be resumed from another folder, in which its earlier candidates lie.
         for name in (check.name for check in self.checks if is_main_process()):
             own, old = (
@@ -78,7 +87,7 @@ class HealthHook(Hook):
         for name in (name for name in outputs if name.startswith(WATCHED)):
             self._sums[name] = self._sums.get(name, 0.0) + float(outputs[name])
         done = loop.stage_step + 1
-        if done in {loop.stage.length * k // self.count for k in range(1, self.count + 1)}:
+        if done in self._due(loop.stage.length):
             self._check(runner, f'step-{done}')
 
     def after_train(self, runner: Runner) -> None:
@@ -87,9 +96,12 @@ class HealthHook(Hook):
         if not is_main_process():
             return
         report = health_report(self.checks, self.tolerance)
-        with replacing(Path(runner.work_dir, CHOSEN)) as partial:
-            candidate_path(runner.work_dir, report['chosen']).copy(partial)
-        write_json(Path(runner.work_dir, HEALTH), report)
+        # A finished run that is resumed keeps what it has.
+        if not (chosen := Path(runner.work_dir, CHOSEN)).exists():
+            with replacing(chosen) as partial:
+                candidate_path(runner.work_dir, report['chosen']).copy(partial)
+        if not (health := Path(runner.work_dir, HEALTH)).exists():
+            write_json(health, report)
         runner.logger.info(f'Health, without labels:\n{format_health(report)}')
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
@@ -99,6 +111,9 @@ class HealthHook(Hook):
         if runner._resume and KEY in checkpoint:
             checks, self._sums, self._steps = checkpoint[KEY]
             self.checks = [Check(**check) for check in checks]
+
+    def _due(self, steps: int) -> set[int]:
+        return {steps * k // self.count for k in range(1, self.count + 1)}
 
     def _check(self, runner: Runner, name: str) -> None:
         """Each process scores its share, so none waits long for another."""

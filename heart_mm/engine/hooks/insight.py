@@ -11,6 +11,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from heart_mm.datasets.domain_pair import Draw, seeded
+from heart_mm.engine.work_dir import require_absent
 from heart_mm.files import write_json
 from heart_mm.models.adaptation.teacher_student import DomainBatch
 from heart_mm.models.grounders.spans import read_targets
@@ -35,6 +36,11 @@ class InsightHook(Hook):
 
     def __init__(self, samples: int = 64) -> None:
         self.samples = samples
+
+    def before_train(self, runner: Runner) -> None:
+        for path in (_path(runner, moment) for moment in ('before', 'after') if self.samples):
+            if path.exists() and b'"pseudo_labels": [' not in path.read_bytes():
+                require_absent(path)
 
     def before_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
         if runner.train_loop.stage_step == 0:
@@ -67,7 +73,7 @@ class InsightHook(Hook):
         model.train(was_training)
         if is_main_process():
             content = {'format': FORMAT, 'features': features, 'pseudo_labels': labels}
-            write_json(Path(runner.work_dir, 'insight', f'{moment}.json'), content, indent=None)
+            write_json(_path(runner, moment), content, indent=None)
 
     def _batches(self, loop: Any) -> Iterator[tuple[str, DomainBatch]]:
         pair, size = loop.dataloader.dataset, loop.sampler.batch_size
@@ -77,6 +83,10 @@ class InsightHook(Hook):
                 draws = [Draw(domain, (i,), seed=i) for i in chosen[first : first + size].tolist()]
                 data = loop.model.data_preprocessor(pseudo_collate(pair.__getitems__(draws)))
                 yield domain, DomainBatch(data['inputs'], data['data_samples'])
+
+
+def _path(runner: Runner, moment: str) -> Path:
+    return Path(runner.work_dir, 'insight', f'{moment}.json')
 
 
 def _pseudo_labels(teacher: Any, labeller: Any, batch: DomainBatch) -> list[dict[str, Any]]:

@@ -1,19 +1,27 @@
 """What a checkpoint holds of a loop, and what the loop takes from one."""
 
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from heart_mm.engine.checkpoints import log_start
+from heart_mm.engine.resuming import (
+    CURE,
+    fingerprint,
+    refuse,
+    require_same_data,
+    require_same_settings,
+)
 from heart_mm.engine.stage import Stage
+from heart_mm.engine.work_dir import require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.models.adaptation.teacher_student import evaluated_weights
 from heart_mm.models.weights import Weights, require_fit
 lazy from heart_mm.engine.loop import TwoStageLoop
 lazy from heart_mm.engine.step_loop import StepLoop
-
-SAME_OPTIONS = 'Resume with the options that the run began with.'
 
 
 class LoopStateHook(Hook):
@@ -24,6 +32,8 @@ class LoopStateHook(Hook):
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint['meta']['stage'] = self.loop.stage.name
+        checkpoint['meta']['step_size'] = self.loop.step_size
+        checkpoint['meta']['data'] = self._data
         checkpoint['unreadable'] = self.loop.unreadable.seen
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
@@ -44,11 +54,32 @@ class LoopStateHook(Hook):
         if stage.name != meta['stage']:
             raise InputError(
                 f'The saved run is in the {meta["stage"]} stage, and this one would start with the '
-                f'{stage.name} stage. {SAME_OPTIONS}'
+                f'{stage.name} stage. {CURE}'
             )
+        self._require_same_run(runner, meta)
         self._fit(weights, runner._load_from)
         loop.unreadable.seen = checkpoint.get('unreadable', {})
         loop.enter(stage)
+
+    @cached_property
+    def _data(self) -> dict[str, tuple[int, str]]:
+        domains = self.loop.dataloader.dataset.domains
+        return {name: fingerprint(dataset.records()) for name, dataset in domains.items()}
+
+    def _require_same_run(self, runner: Runner, meta: dict[str, Any]) -> None:
+        """Checkpoints of 0.5.0 record only their settings."""
+        path, step_size = runner._load_from, self.loop.step_size
+        if Path(path).parent.resolve() != Path(runner.work_dir).resolve():
+            require_no_earlier_run(runner.work_dir, meta['stage'] not in ('adaptation', 'training'))
+        require_same_settings(meta.get('cfg', ''), runner.cfg.pretty_text, path)
+        if (before := meta.get('step_size', step_size)) != step_size:
+            refuse(
+                path,
+                f'other settings: a step had {before} samples and has {step_size} '
+                '(train_cfg.step_size, or else train_dataloader.batch_size x processes)',
+            )
+        files = {name: x.ann_file for name, x in self.loop.dataloader.dataset.domains.items()}
+        require_same_data(meta.get('data', {}), self._data, files, path)
 
     def _fit(self, weights: Weights, path: str) -> Weights:
         """Refuse what MMEngine would only warn of. Gives what the checkpoint may lack."""
@@ -65,6 +96,13 @@ class TwoStageStateHook(LoopStateHook):
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         super().before_save_checkpoint(runner, checkpoint)
         checkpoint['meta']['source_steps'] = self.loop.source.length
+        checkpoint['meta']['start'] = self.loop.start
+
+    def _require_same_run(self, runner: Runner, meta: dict[str, Any]) -> None:
+        super()._require_same_run(runner, meta)
+        if self.loop.start and self.loop.start != meta.get('start', self.loop.start):
+            refuse(runner._load_from, 'another model to start from (train_cfg.source_checkpoint)')
+        self.loop.start = meta.get('start')
 
     def _fit(self, weights: Weights, path: str) -> Weights:
         """The model checks the weights as it loads them. The source stage trains missing heads."""
@@ -77,9 +115,4 @@ class TwoStageStateHook(LoopStateHook):
         if meta['stage'] == 'adaptation':
             source.steps = meta['source_steps']  # that stage is over, however long it was
             return self.loop.adaptation
-        if source.name == meta['stage'] and source.length < meta['iter']:
-            raise InputError(
-                f"The saved run is at step {meta['iter']} of the source stage, past this config's "
-                f'{source.length}. {SAME_OPTIONS}'
-            )
         return source

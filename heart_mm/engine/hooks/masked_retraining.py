@@ -3,7 +3,6 @@ from typing import Any
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from heart_mm.errors import InputError
 from heart_mm.models.weights import Weights
 from heart_mm.registry import HOOKS
 
@@ -32,11 +31,6 @@ class MaskedRetrainingHook(Hook):
         encoders = loop.model.student.encoders()
         if loop.stage_step == 0:
             self._source = {name: _on_host(x.state_dict()) for name, x in encoders.items()}
-        elif not self._source:
-            raise InputError(
-                'This run began without masked retraining, so its source weights were not kept. '
-                'Resume it with resets=0, or start a new run.'
-            )
         elif loop.stage_step in due:
             for name, encoder in encoders.items():
                 encoder.load_state_dict(self._source[name])

@@ -99,7 +99,7 @@ class Grounder(BaseModel):
     @property
     def window(self) -> int:
         """The frames of a long video that one look should cover."""
-        return int(self.longest_clip) or UNKNOWN_WINDOW
+        return max(0, int(self.longest_clip)) or UNKNOWN_WINDOW
 
     def autocast(self) -> AbstractContextManager[Any]:
         return autocast(self.precision, next(self.parameters()).device)

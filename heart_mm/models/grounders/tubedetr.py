@@ -107,6 +107,8 @@ class TubeDETR(DetrGrounder):
         self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any
     ) -> None:
         stride = int(state_dict.get(f'{prefix}trained_stride', self.stride))
+        if stride < 1:
+            raise InputError(f'The weights state a stride of {stride}. Use another copy of them.')
         if stride != self.stride:
             print_log(f'Using the stride {stride} of the weights, not {self.stride}', 'current')
         self.stride = stride

@@ -1,5 +1,6 @@
 """Configs and tokenizers of models from transformers."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -11,6 +12,10 @@ lazy from transformers import AutoConfig, AutoTokenizer
 
 from heart_mm.errors import InputError
 from heart_mm.models.model_file import read_settings
+
+LEFT_OUT = re.compile(
+    r'_.*|.*_implementation|auto_map|output_(hidden_states|attentions)|return_dict|chunk_size_feed.*'
+)
 
 
 def fetch[T](load: Callable[..., T], name: str, setting: str, **options: Any) -> T:
@@ -42,7 +47,7 @@ class HubFiles:
         files = read_settings(stored)['hub_files'].get(name) if stored else None
         self._tokenizer = None
         if files and 'tokenizer' in files:
-            self._tokenizer = Tokenizer.from_str(files['tokenizer'])
+            self._tokenizer = _as_it_comes(Tokenizer.from_str(files['tokenizer']))
         if files:
             self.config = AutoConfig.for_model(**_plain(files['config']))
         else:
@@ -58,18 +63,21 @@ class HubFiles:
 
 
 def _plain(config: dict[str, Any]) -> dict[str, Any]:
-    """Without the settings that name a local folder, or code for transformers to fetch."""
+    """Without the settings that name a folder or code, or change what a forward pass returns."""
     return {
         key: _plain(value) if isinstance(value, dict) else value
         for key, value in config.items()
-        if not str(key).startswith('_') and not str(key).endswith(('_implementation', 'auto_map'))
+        if not LEFT_OUT.fullmatch(str(key))
     }
 
 
 @cache
 def _fetch_tokenizer(name: str, setting: str) -> Tokenizer:
 
-    tokenizer = fetch(_load_tokenizer, name, setting)
+    return _as_it_comes(fetch(_load_tokenizer, name, setting))
+
+
+def _as_it_comes(tokenizer: Tokenizer) -> Tokenizer:
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer

@@ -2,12 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import torch
-
 from heart_mm.errors import InputError
 from heart_mm.files import PathLike
 from heart_mm.models.torch_files import read_torch_file
-from heart_mm.models.weights import Weights
+from heart_mm.models.weights import Weights, is_weights
 
 # Only these models have such a key. TubeDETR has all of MDETR's that it uses, so it comes first.
 MARKS = frozendict(STCAT='ground_encoder.', TubeDETR='sted_embed.', MDETR='transformer.resizer.')
@@ -25,8 +23,10 @@ def read_released(path: PathLike) -> Released:
     """The averaged weights if the file has them, since the published scores are theirs."""
     content = read_torch_file(path, 'Download it again.')
     content = content if isinstance(content, dict) else {}
-    entries = [name for name in ('model_ema', 'model') if _is_weights(content.get(name))]
-    if not entries and not _is_weights(content):
+    entries = [
+        name for name in ('model_ema', 'model') if content.get(name) and is_weights(content[name])
+    ]
+    if not entries and not (content and is_weights(content)):
         raise InputError(f'{path}: holds no weights under "model" or "model_ema". {CURE}')
     entry = entries[0] if entries else 'top level'
     weights = {k.removeprefix('module.'): x for k, x in content.get(entry, content).items()}
@@ -35,8 +35,3 @@ def read_released(path: PathLike) -> Released:
         raise InputError(f'{path}: its keys, such as {min(weights)}, are of another model. {CURE}')
     args = content.get('args')
     return Released(model, entry, weights, vars(args) if hasattr(args, '__dict__') else args or {})
-
-
-def _is_weights(value: Any) -> bool:
-    entries = value.items() if isinstance(value, dict) else ()
-    return bool(entries) and all(isinstance(k, str) and torch.is_tensor(x) for k, x in entries)

@@ -17,7 +17,7 @@ from heart_mm.models.model_file import read_attached
 from heart_mm.models.precision import autocast
 from heart_mm.models.preprocessor import ClipPreprocessor
 from heart_mm.models.weak.proposals import Proposer, pool
-from heart_mm.models.weights import Weights
+from heart_mm.models.weights import Weights, require_fit
 from heart_mm.registry import MODELS
 
 SETTING = "the proposer's `name`"
@@ -68,8 +68,11 @@ class DetectorProposals(Proposer):
                 'facebook/detr-resnet-50.'
             )
         if self.stored:
+            weights = read_attached(self.stored, self.name)
+            with torch.device('meta'):  # nothing is allocated for sizes that the file lacks
+                require_fit(AutoDetector.from_config(config).state_dict(), weights, self.stored)
             detector = AutoDetector.from_config(config, dtype=torch.float32)
-            detector.load_state_dict(read_attached(self.stored, self.name))
+            detector.load_state_dict(weights)
         else:
             detector = fetch(AutoDetector.from_pretrained, self.name, SETTING, dtype=torch.float32)
         return detector.eval().to(memory_format=torch.channels_last)

@@ -10,8 +10,8 @@ from heart_mm.datasets.fit import segment_within
 from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError, VideoError
+from heart_mm.evaluation.pairs import Pairs
 from heart_mm.evaluation.scores import score, summarise, summarise_kinds, whole_clip_answer
-from heart_mm.evaluation.tube_files import Pairs
 from heart_mm.files import PathLike
 from heart_mm.structures import Record, Span, Tube
 from heart_mm.visualization.drawing import COLOURS, TRUE_COLOUR, Mark
@@ -85,7 +85,7 @@ def _case(record: Record, truth: Tube | None, found: Tube | None, value: float) 
     case = {'record': record, 'value': value, 'truth': truth, 'found': found}
     marks = [Mark(truth, TRUE_COLOUR)] * bool(truth) + [Mark(found, COLOURS[0])]
     try:
-        video = Video(record.video)
+        video = Video.of(record)
         spans = [tube.span for tube in (truth, found) if tube]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, 'clip.mp4')

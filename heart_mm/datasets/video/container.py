@@ -1,0 +1,54 @@
+"""Opening a video file, and nothing but that file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from heart_mm.errors import VideoError
+from heart_mm.limits import require_frame_size
+
+# FFmpeg tells a format by its content. It would also follow playlists, and draw text as frames.
+FORMATS = (
+    'mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,nut,dv,rm,wtv,dhav,ivf,yuv4mpegpipe,gif,apng,'
+    'h264,hevc,vvc,av1,obu,vc1,h263,m4v,mpegvideo,mjpeg,mpjpeg,cine,ser,swf,'
+    'image2,jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,webp_anim'
+)
+LOCAL = frozendict(format_whitelist=FORMATS, protocol_whitelist='file')
+
+
+@contextmanager
+def opened(path: Path, threads: int = 1) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """With the stream that a player shows: the default one, or else the largest."""
+    try:
+        with av.open(path.absolute(), container_options=dict(LOCAL)) as container:
+            streams = [x for x in container.streams.video if x.codec_context is not None]
+            streams = [x for x in streams if Disposition.attached_pic not in x.disposition]
+            if not streams:
+                raise VideoError(f'{path}: holds no video that can be decoded. Replace the file.')
+            stream = max(streams, key=_preference)
+            codec = stream.codec_context
+            require_frame_size(codec.height, codec.width, path)
+            codec.thread_type, codec.thread_count = 'AUTO', threads
+            yield container, stream
+    except av.ArgumentError:
+        raise VideoError(
+            f'{path}: not a readable video. Replace or re-encode the file. In place of a playlist, '
+            'give its videos.'
+        ) from None
+    except av.FFmpegError as error:
+        raise VideoError(
+            f'{path}: not a readable video ({error.strerror}). Replace or re-encode the file.'
+        ) from None
+
+
+def _preference(stream: av.VideoStream) -> tuple[bool, int]:
+    codec = stream.codec_context
+    return Disposition.default in stream.disposition, codec.width * codec.height
+
+
+def packets_of(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+    return (packet for packet in container.demux(stream) if packet.size)
