@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from heart_mm.errors import InputError
-from heart_mm.files import read_json, write_json
+from heart_mm.io.files import read_json, write_json
 
 
 def claim(folder: Path, options: dict[str, Any]) -> None:

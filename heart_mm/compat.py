@@ -19,7 +19,8 @@ lazy from mmengine.optim.optimizer import default_constructor
 lazy from mmengine.runner import Runner
 
 from heart_mm.errors import InputError
-from heart_mm.outputs import Output
+from heart_mm.io.opencv import require_opencv
+from heart_mm.io.outputs import Output
 
 
 def apply() -> None:
@@ -30,19 +31,6 @@ def apply() -> None:
     Runner.dump_config = master_only(_dump_config)  # type: ignore[method-assign]
     # The runner sets how a loader's workers start, and has no setting for what they start from.
     multiprocessing.set_forkserver_preload(['heart_mm.fork_server'])
-
-
-def require_opencv() -> None:
-    """MMEngine's runner imports OpenCV, whose default build links display libraries."""
-    try:
-        import cv2  # noqa: F401, PLC0415
-    except ImportError as error:
-        raise InputError(
-            f'OpenCV does not load ({error}). On a machine without display libraries, '
-            'use its headless build:\n'
-            '  pip uninstall --yes opencv-python opencv-contrib-python opencv-python-headless\n'
-            '  pip install opencv-python-headless'
-        ) from None
 
 
 def _dump_config(runner: Runner) -> None:

@@ -1,4 +1,4 @@
-"""Errors that a user can cure. The command line shows their message and no traceback."""
+"""Errors that a user can mend. The command line shows their message and no traceback."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 
 class InputError(Exception):
-    """A mistake in a file, a config or an installation. The message names it and the cure."""
+    """A mistake in a file, a config or an installation. The message names it, with a hint."""
 
 
 class VideoError(InputError):

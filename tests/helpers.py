@@ -16,7 +16,7 @@ from transformers import AutoModelForZeroShotObjectDetection, AutoTokenizer, Owl
 
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.runs import NO_VALIDATION, build_runner
-from heart_mm.datasets.video import write_video
+from heart_mm.io.video import write_video
 from heart_mm.registry import MODELS
 from heart_mm.structures.data_sample import TubeDataSample
 from heart_mm.structures.views import Views

@@ -5,7 +5,7 @@ import sys
 from benchmarks.adaptation.page import BEGIN, END, write_page
 from benchmarks.adaptation.rows import ROWS, runs_of
 from heart_mm.apis.configs import packaged_configs
-from heart_mm.files import read_json, write_json
+from heart_mm.io.files import read_json, write_json
 from tests.helpers import REPO, SHORT_RUN, as_arguments, run
 
 

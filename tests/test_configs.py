@@ -8,9 +8,9 @@ from safetensors.torch import load_file
 
 from heart_mm.apis import runs
 from heart_mm.apis.configs import load_config, packaged_configs
-from heart_mm.datasets import shapes
-from heart_mm.engine.checkpoints import read_grounder_weights
+from heart_mm.datasets.synthetic import shapes
 from heart_mm.evaluation.scores import table_rows
+from heart_mm.models.files.checkpoints import read_grounder_weights
 from heart_mm.registry import METRICS, MODELS, TRANSFORMS
 from tests.helpers import (
     NO_VALIDATION,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from heart_mm.apis.inferencer import TubeInferencer
-from heart_mm.apis.stored_models import export_model
-from heart_mm.datasets.formats.tube_file import read_tube_file
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.models.files.stored_models import export_model
 
 
 @pytest.mark.parametrize('name', ['adapted.safetensors', 'last.pth'])

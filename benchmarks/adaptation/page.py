@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.adaptation.rows import EVERY, FIRST_TWO, ROWS, SEEDS, UNSHIFTED, UNTUNED, runs_of
 from heart_mm.errors import InputError
-from heart_mm.files import read_json, replacing
+from heart_mm.io.files import atomic_write, read_json
 
 BEGIN, END = '<!-- tables: written by benchmarks.adaptation -->', '<!-- end of tables -->'
 MAIN = [name for name, row in ROWS.items() if row.seeds == SEEDS]
@@ -42,7 +42,7 @@ def write_page(page: Path, work_dir: Path) -> str:
     _, end, after = rest.partition(END)
     if not end:
         raise InputError(f'{page}: has no place for the tables. Add the lines {BEGIN} and {END}.')
-    with replacing(page) as partial:
+    with atomic_write(page) as partial:
         partial.write_text(f'{before}{begin}\n\n{tables}\n\n{end}{after}')
     return tables
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-from heart_mm.datasets.shapes import SHIFTS
+from heart_mm.datasets.synthetic.shapes import SHIFTS
 
 TUNED = 'appearance', 'wording', 'scale'  # the shifts whose labels have guided a setting
 UNTUNED = tuple(shift for shift in SHIFTS if shift not in TUNED)

@@ -14,10 +14,9 @@ from benchmarks.adaptation.rows import ROWS, Run
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.demo import benchmark_options
 from heart_mm.apis.runs import test, train
-from heart_mm.engine.checkpoints import LAST, SOURCE
-from heart_mm.engine.work_dir import candidate_path
-from heart_mm.evaluation.health import HEALTH
-from heart_mm.files import read_json, write_json
+from heart_mm.engine.work_dir import LAST, SOURCE, candidate_path
+from heart_mm.evaluation.model_selection import HEALTH
+from heart_mm.io.files import read_json, write_json
 
 
 def configure(run: Run, work_dir: Path, options: dict[str, Any]) -> Config:

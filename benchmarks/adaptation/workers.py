@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.adaptation.rows import Run
-from heart_mm.datasets import shapes
+from heart_mm.datasets.synthetic import shapes
 lazy from benchmarks.adaptation.runs import configure, perform
 lazy from heart_mm.datasets.domain_pair import DomainPair
 

@@ -8,7 +8,7 @@ import av
 import cv2
 import numpy as np
 
-from heart_mm.files import replacing
+from heart_mm.io.files import atomic_write
 
 HEIGHT, WIDTH, FRAMES, FPS = 480, 640, 600, 30
 SENTENCES = (
@@ -33,7 +33,7 @@ def film(path: Path, seed: int = 0) -> Path:
 
     ground, things = texture(2 * HEIGHT, 2 * WIDTH), [texture(160, 96) for _ in range(3)]
     paces, phases = rng.uniform(0.005, 0.02, (4, 2)), rng.uniform(0, 6, (4, 2))
-    with replacing(path) as partial, av.open(str(partial), 'w') as container:
+    with atomic_write(path) as partial, av.open(str(partial), 'w') as container:
         stream = container.add_stream('libx264', FPS, width=WIDTH, height=HEIGHT)
         for frame in range(FRAMES):
             camera, *places = (1 + np.sin(paces * frame + phases)) / 2
@@ -51,7 +51,7 @@ def long_film(folder: Path, minutes: int) -> Path:
     """One clip's packets, over and over."""
     path, clip = folder / f'{minutes}-minutes.mp4', film(folder / 'clip-0.mp4')
     if not path.exists():
-        with replacing(path) as partial, av.open(str(partial), 'w') as new, av.open(clip) as old:
+        with atomic_write(path) as partial, av.open(str(partial), 'w') as new, av.open(clip) as old:
             stream = new.add_stream_from_template(old.streams.video[0])
             for turn in range(minutes * 60 * FPS // FRAMES):
                 old.seek(0)
@@ -78,7 +78,7 @@ def tube_file(path: Path, count: int, clips: int, seed: int = 0) -> Path:
     if path.exists():
         return path
     rng = np.random.default_rng(seed)
-    with replacing(path) as partial, partial.open('w') as file:
+    with atomic_write(path) as partial, partial.open('w') as file:
         for number in range(count):
             first = int(rng.integers(FRAMES - 230))
             corners = rng.integers(200, size=2) + np.arange(230)[:, None] // 4

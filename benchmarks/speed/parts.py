@@ -22,8 +22,8 @@ from mmengine.runner import Runner
 from benchmarks.speed.plain import switch_off
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.runs import NO_VALIDATION, build_runner
-from heart_mm.apis.stored_models import with_hub_files
-from heart_mm.models.model_file import ModelFile
+from heart_mm.models.files.model_file import ModelFile
+from heart_mm.models.files.stored_models import with_hub_files
 from heart_mm.registry import DATASETS, MODELS
 
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')

@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from heart_mm.cli.main import main
-from heart_mm.datasets.video import Video
+from heart_mm.io.video import Video
 from heart_mm.models import precision
 from heart_mm.models.layers.backbones import FrozenNormResNet
 from heart_mm.models.layers.dropout import Dropout

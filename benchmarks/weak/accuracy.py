@@ -17,7 +17,7 @@ from benchmarks.adaptation.workers import start_workers
 from benchmarks.settings import claim
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.errors import InputError
-from heart_mm.files import read_json, write_json
+from heart_mm.io.files import read_json, write_json
 lazy from heart_mm.apis.configs import load_config
 lazy from heart_mm.apis.runs import NO_VALIDATION, test, train
 

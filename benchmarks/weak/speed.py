@@ -18,9 +18,9 @@ import cv2
 import numpy as np
 
 from heart_mm.apis.configs import load_config
-from heart_mm.datasets.formats.tube_file import read_tube_file, write_tube_file
 from heart_mm.datasets.object_datasets import ObjectDataset
-from heart_mm.datasets.video import Video, write_video
+from heart_mm.io.formats.tube_file import read_tube_file, write_tube_file
+from heart_mm.io.video import Video, write_video
 from heart_mm.structures import Record
 from heart_mm.visualization.render import render_tubes
 

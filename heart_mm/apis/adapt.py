@@ -8,19 +8,28 @@ from mmengine.config import Config
 
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.fitting import fit_to_data, fit_to_model
+from heart_mm.apis.model_settings import is_weak, merge_model_settings
 from heart_mm.apis.runs import NO_VALIDATION, require_data, train_with_progress
-from heart_mm.apis.stored_models import adopt, export_model, is_weak, read_model
 from heart_mm.datasets.base import some_videos_may_be_gone
-from heart_mm.engine.checkpoints import CHOSEN, LAST, SOURCE
-from heart_mm.engine.loop import NO_LABEL_KEPT, TwoStageLoop
-from heart_mm.engine.work_dir import candidate_path, owning, require_absent, require_no_earlier_run
+from heart_mm.engine.loops.two_stage import NO_LABEL_KEPT, TwoStageLoop
+from heart_mm.engine.work_dir import (
+    ADAPTED_MODEL,
+    CHOSEN,
+    LAST,
+    SOURCE,
+    SOURCE_MODEL,
+    SUMMARY,
+    candidate_path,
+    owning,
+    require_absent,
+    require_no_earlier_run,
+)
 from heart_mm.errors import InputError
-from heart_mm.evaluation.health import HEALTH
-from heart_mm.files import PathLike, read_json, write_json
-from heart_mm.models.model_file import ModelFile
+from heart_mm.evaluation.model_selection import HEALTH
+from heart_mm.io.files import PathLike, read_json, write_json
+from heart_mm.models.files.model_file import ModelFile
+from heart_mm.models.files.stored_models import export_model, read_model
 
-SOURCE_MODEL, ADAPTED_MODEL = 'source.safetensors', 'adapted.safetensors'
-SUMMARY = 'summary.json'
 PRETRAINED, TINY, FULL_SIZE = 'heart_plus/owlvit', 'heart_plus/stcat_tiny', 'heart_plus/stcat_i2o'
 ALIGNMENT = 'afa', 'gba', 'mdd', 'cst'
 LABELS = {'source': 'Training on the source', 'adaptation': 'Adapting to the target'}
@@ -121,7 +130,7 @@ def _configure(
 
     if stored and checkpoint:
         parts = {key: part for key, part in cfg.model.items() if key != 'grounder'}
-        adopt(cfg, stored, checkpoint, options)
+        merge_model_settings(cfg, stored, checkpoint, options)
         cfg.model.update(parts)
         cfg.train_cfg.source_checkpoint = str(checkpoint)
         fit_to_model(cfg)

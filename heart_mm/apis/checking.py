@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from heart_mm.datasets.checking import check_records
-from heart_mm.datasets.formats.tube_file import stream_tube_file
-from heart_mm.datasets.formats.youcook2 import FEATURES_SUFFIX
 from heart_mm.errors import listing_problems
-from heart_mm.files import PathLike
+from heart_mm.io.files import PathLike
+from heart_mm.io.formats.tube_file import stream_tube_file
+from heart_mm.io.formats.youcook2 import FEATURES_SUFFIX
+from heart_mm.io.validation import check_records
 from heart_mm.structures import Record
 lazy from heart_mm.apis.configs import dataset_configs, load_config
-lazy from heart_mm.datasets.formats.youcook2_features import read_features
+lazy from heart_mm.io.formats.youcook2_features import read_features
 lazy from heart_mm.registry import DATASETS
 
 LOADERS = 'train_dataloader', 'val_dataloader', 'test_dataloader'

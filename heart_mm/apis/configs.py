@@ -7,7 +7,7 @@ from mmengine.config import Config
 import heart_mm.registry  # noqa: F401  (before the config does, which would hide its errors)
 from heart_mm.datasets.domain_pair import DomainPair
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike
+from heart_mm.io.files import PathLike
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside an installed package, or beside it in a checkout.

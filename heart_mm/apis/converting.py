@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from heart_mm.datasets.formats import youcook2
-from heart_mm.datasets.formats.coco import write_coco
-from heart_mm.datasets.formats.mot import mot_files, read_mot, write_mot
-from heart_mm.datasets.formats.tube_file import read_tube_file, records_from_rows, write_tube_file
-from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike, is_stream, read_lines
-from heart_mm.outputs import Output, made_from, writing_together
+from heart_mm.io.files import PathLike, is_stream, read_lines
+from heart_mm.io.formats import youcook2
+from heart_mm.io.formats.coco import write_coco
+from heart_mm.io.formats.mot import mot_files, read_mot, write_mot
+from heart_mm.io.formats.tube_file import read_tube_file, records_from_rows, write_tube_file
+from heart_mm.io.outputs import Output, made_from, writing_together
+from heart_mm.io.video import Video
 from heart_mm.structures import Record
 
 SENTENCES = 'sentences.csv'

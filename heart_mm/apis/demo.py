@@ -12,13 +12,12 @@ from heart_mm.apis.configs import load_config
 from heart_mm.apis.report import REPORT, write_report
 from heart_mm.apis.runs import NO_VALIDATION, require_data, test, train_with_progress
 from heart_mm.datasets.domain_pair import DomainPair
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.datasets.shapes import FPS
-from heart_mm.engine.checkpoints import CHOSEN, LAST, SOURCE
-from heart_mm.engine.work_dir import owning
-from heart_mm.evaluation.health import HEALTH
-from heart_mm.files import PathLike, read_json, write_json
-from heart_mm.outputs import Output
+from heart_mm.datasets.synthetic.shapes import FPS
+from heart_mm.engine.work_dir import CHOSEN, LAST, SOURCE, owning
+from heart_mm.evaluation.model_selection import HEALTH
+from heart_mm.io.files import PathLike, read_json, write_json
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.io.outputs import Output
 from heart_mm.visualization.comparison import write_comparison
 
 RECIPE, CONTROL, SHIFT = 'heart_plus/stcat_tiny', 'heart_plus/stcat_tiny_source_only', 'appearance'

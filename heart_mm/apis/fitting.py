@@ -8,8 +8,8 @@ import numpy as np
 from mmengine.config import Config
 
 from heart_mm.datasets.domain_pair import DomainPair
-from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError, VideoError
+from heart_mm.io.video import Video
 from heart_mm.structures import Record
 
 MEASURED = 32  # records

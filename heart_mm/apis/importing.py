@@ -8,16 +8,16 @@ from typing import Any
 import torch
 
 from heart_mm.apis.configs import load_config
-from heart_mm.apis.stored_models import with_hub_files
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike
+from heart_mm.io.files import PathLike
+from heart_mm.io.outputs import Output, made_from
+from heart_mm.models.files.model_file import ModelFile
+from heart_mm.models.files.released.files import Released, read_released
+from heart_mm.models.files.released.keys import MDETR_KEYS, STCAT_KEYS, TUBEDETR_KEYS
+from heart_mm.models.files.released.mdetr import SETTING, convert_mdetr
+from heart_mm.models.files.stored_models import with_hub_files
+from heart_mm.models.files.weights import Weights, mismatched_keys
 from heart_mm.models.layers.positions import sine_code
-from heart_mm.models.model_file import ModelFile
-from heart_mm.models.released.files import Released, read_released
-from heart_mm.models.released.keys import MDETR_KEYS, STCAT_KEYS, TUBEDETR_KEYS
-from heart_mm.models.released.mdetr import SETTING, convert_mdetr
-from heart_mm.models.weights import Weights, misfits
-from heart_mm.outputs import Output, made_from
 from heart_mm.registry import MODELS
 
 KEYS = {'STCAT': STCAT_KEYS, 'TubeDETR': TUBEDETR_KEYS, 'MDETR': MDETR_KEYS}
@@ -114,7 +114,7 @@ def convert(
         if key.endswith('time.table'):
             weights[key] = _lengthened(weights[key], len(own[key]))
     names = {keys.rename(key): key for key in released.weights}
-    wrong = [names.get(key, key) for key in misfits(own, weights)]
+    wrong = [names.get(key, key) for key in mismatched_keys(own, weights)]
     _refuse(wrong, file, released.model, 'are missing, extra or of another shape')
     weights = {key: x.to(own[key].dtype) for key, x in weights.items()}
     return ModelFile(weights, model, pipeline), notes
@@ -178,7 +178,9 @@ def _mdetr(
     own = _empty_weights(_recipe('supervised/tubedetr_vidstg', text_encoder)[0])
     fresh = ('cross_encoder.fast_', 'time.', 'boundary_head.', 'trained_stride')
     wanted = {key: x for key, x in own.items() if not key.startswith(fresh)}
-    _refuse(misfits(wanted, weights), file, 'MDETR', 'are missing, extra or of another shape')
+    _refuse(
+        mismatched_keys(wanted, weights), file, 'MDETR', 'are missing, extra or of another shape'
+    )
     note = f'It finds no spans, so it is only a start for training. Give it as {SETTING}.'
     return ModelFile(weights, None, []), [note]
 

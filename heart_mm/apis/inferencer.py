@@ -19,23 +19,25 @@ from tqdm import tqdm
 from transformers.initialization import no_init_weights
 
 from heart_mm.apis.configs import load_config, packaged_configs
-from heart_mm.apis.queries import Queries, ranked, read_queries, videos_below
-from heart_mm.apis.stored_models import adopt, read_model
-from heart_mm.apis.windows import WHOLE_UP_TO, search_in_windows
+from heart_mm.apis.model_settings import merge_model_settings
 from heart_mm.datasets.base import load_clip
-from heart_mm.datasets.fit import segment_within
-from heart_mm.datasets.formats.tube_file import SECONDS_KEY, tube_row, with_noun, with_shape
 from heart_mm.datasets.transforms import ExtractRegions
-from heart_mm.datasets.video import Video
-from heart_mm.engine.checkpoints import read_grounder_weights
 from heart_mm.errors import InputError, VideoError
-from heart_mm.files import PathLike, version_of
+from heart_mm.io.files import PathLike, version_of
+from heart_mm.io.formats.tube_file import SECONDS_KEY, tube_row, with_noun, with_shape
+from heart_mm.io.outputs import Output
+from heart_mm.io.queries import Queries, read_queries, videos_below
+from heart_mm.io.validation import segment_within
+from heart_mm.io.video import Video
 from heart_mm.models import Grounder
-from heart_mm.models.model_file import is_model_file
+from heart_mm.models.files.checkpoints import read_grounder_weights
+from heart_mm.models.files.model_file import is_model_file
+from heart_mm.models.files.stored_models import read_model
+from heart_mm.models.files.weights import Weights, check_state_dict
 from heart_mm.models.weak import ObjectGrounder
-from heart_mm.models.weights import Weights, require_fit
-from heart_mm.outputs import Output
 from heart_mm.registry import MODELS, TRANSFORMS
+from heart_mm.search.ranking import ranked
+from heart_mm.search.windows import WHOLE_UP_TO, search_in_windows
 from heart_mm.structures import Record, Span, Tube
 from heart_mm.visualization.render import render_output, render_tubes
 
@@ -88,7 +90,7 @@ class TubeInferencer(BaseInferencer):
             state_dict = read_grounder_weights(weights)
         elif weights:
             stored = read_model(weights)
-            adopt(self.cfg, stored, weights, options or {})
+            merge_model_settings(self.cfg, stored, weights, options or {})
             state_dict = stored.weights
         # All that its answers depend on.
         self.identity = self.cfg.to_dict(), weights and version_of(weights), window
@@ -249,7 +251,7 @@ class TubeInferencer(BaseInferencer):
         with no_init_weights():  # drawing random weights takes seconds, and all are replaced
             model = MODELS.build(self.cfg.model.get('grounder', self.cfg.model))
         if state_dict is not None:
-            require_fit(model.state_dict(), state_dict, str(name))
+            check_state_dict(model.state_dict(), state_dict, str(name))
             model.load_state_dict(state_dict, assign=True)
         elif model.works_untrained:
             model.init_weights()

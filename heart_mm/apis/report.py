@@ -4,19 +4,19 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from heart_mm.apis.queries import read_queries
-from heart_mm.config_text import parse_config
-from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.errors import InputError
 from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL
-from heart_mm.files import PathLike, is_stream, read_json
-from heart_mm.outputs import Output
+from heart_mm.io.config_text import parse_config
+from heart_mm.io.files import PathLike, is_stream, read_json
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.io.outputs import Output
+from heart_mm.io.queries import read_queries
 from heart_mm.structures import Record
 from heart_mm.visualization.report.cases import describe_predictions
 from heart_mm.visualization.report.page import write_page
 from heart_mm.visualization.report.training import describe_run, log_files
-lazy from heart_mm.apis.batches import ground_into
 lazy from heart_mm.apis.inferencer import TubeInferencer
+lazy from heart_mm.search.batches import ground_into
 
 REPORT = 'report.html'
 UNLABELLED_CASES = 12  # sentences of the target that are grounded if nothing else is given

@@ -17,22 +17,22 @@ from mmengine.runner import Runner
 from transformers.initialization import no_init_weights
 
 from heart_mm.apis.configs import dataset_configs
-from heart_mm.apis.stored_models import adopt, read_model
+from heart_mm.apis.model_settings import merge_model_settings
 from heart_mm.datasets.base import some_videos_may_be_gone
-from heart_mm.datasets.formats.tube_file import check_tube_file_name
-from heart_mm.engine.checkpoints import LAST, read_checkpoint
 from heart_mm.engine.distributed import join_without_gpus
-from heart_mm.engine.resuming import refuse
-from heart_mm.engine.work_dir import owning, require_no_earlier_run
+from heart_mm.engine.loops.resuming import refuse
+from heart_mm.engine.work_dir import LAST, owning, require_no_earlier_run
 from heart_mm.errors import InputError
 from heart_mm.evaluation.protocols import OBJECT_PROTOCOLS
 from heart_mm.evaluation.scores import table_rows
-from heart_mm.files import PathLike
-from heart_mm.models.adaptation.teacher_student import evaluated_weights
-from heart_mm.models.download import WEB
-from heart_mm.models.model_file import is_model_file
-from heart_mm.models.weights import require_finite, require_fit
-from heart_mm.outputs import Output
+from heart_mm.io.files import PathLike
+from heart_mm.io.formats.tube_file import check_tube_file_name
+from heart_mm.io.outputs import Output
+from heart_mm.models.files.checkpoints import read_checkpoint
+from heart_mm.models.files.download import WEB
+from heart_mm.models.files.model_file import is_model_file
+from heart_mm.models.files.stored_models import read_model
+from heart_mm.models.files.weights import check_state_dict, evaluated_weights, require_finite
 from heart_mm.registry import DATASETS
 
 NO_VALIDATION = dict.fromkeys(('val_cfg', 'val_dataloader', 'val_evaluator'))
@@ -116,7 +116,7 @@ def test(
     cfg = copy.deepcopy(cfg)
     cfg.load_from, cfg.resume = None, False
     if is_model_file(checkpoint):
-        adopt(cfg, read_model(checkpoint), checkpoint, options or {})
+        merge_model_settings(cfg, read_model(checkpoint), checkpoint, options or {})
     (dataset,) = require_data(cfg, ['test_dataloader'])
     weights = require_finite(
         evaluated_weights(read_checkpoint(checkpoint)['state_dict']), checkpoint
@@ -138,7 +138,7 @@ def test(
     with no_init_weights():  # drawing random weights takes seconds, and all are replaced
         runner = build_runner(cfg)
     model = runner.model.module if is_model_wrapper(runner.model) else runner.model
-    require_fit(model.state_dict(), weights, str(checkpoint))
+    check_state_dict(model.state_dict(), weights, str(checkpoint))
     model.load_state_dict(weights, assign=next(model.parameters()).is_cpu)
     with out.writing() if out and is_main_process() else nullcontext():
         return table_rows(runner.test())

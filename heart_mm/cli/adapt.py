@@ -7,9 +7,10 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from heart_mm.cli.options import add_cfg_options
-from heart_mm.evaluation.health import format_health
-from heart_mm.files import read_json
-lazy from heart_mm.apis.adapt import ADAPTED_MODEL, SOURCE_MODEL, SUMMARY, adapt
+from heart_mm.evaluation.model_selection import format_health
+from heart_mm.io.files import read_json
+lazy from heart_mm.apis.adapt import adapt
+lazy from heart_mm.engine.work_dir import ADAPTED_MODEL, SOURCE_MODEL, SUMMARY
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

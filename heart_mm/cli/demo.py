@@ -5,7 +5,7 @@ import io
 from contextlib import redirect_stdout
 
 from heart_mm.cli.options import add_cfg_options, add_overwrite
-from heart_mm.evaluation.health import format_health
+from heart_mm.evaluation.model_selection import format_health
 from heart_mm.evaluation.scores import format_table
 lazy from heart_mm.apis.demo import VIDEO, run_demo
 lazy from heart_mm.apis.report import REPORT

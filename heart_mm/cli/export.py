@@ -3,7 +3,7 @@
 import argparse
 
 from heart_mm.cli.options import add_overwrite
-lazy from heart_mm.apis.stored_models import export_model
+lazy from heart_mm.models.files.stored_models import export_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,13 +4,13 @@ import argparse
 import sys
 from contextlib import nullcontext, redirect_stdout
 
-from heart_mm.apis.queries import read_queries, videos_below
 from heart_mm.cli.options import add_cfg_options, add_overwrite
-from heart_mm.datasets.formats.tube_file import check_tube_file_name, read_tube_file, with_noun
 from heart_mm.errors import InputError
-from heart_mm.outputs import Output
-lazy from heart_mm.apis.batches import ground_into, ground_to_stream
+from heart_mm.io.formats.tube_file import check_tube_file_name, read_tube_file, with_noun
+from heart_mm.io.outputs import Output
+from heart_mm.io.queries import read_queries, videos_below
 lazy from heart_mm.apis.inferencer import TubeInferencer
+lazy from heart_mm.search.batches import ground_into, ground_to_stream
 lazy from heart_mm.visualization.render import render_output, render_tubes
 
 

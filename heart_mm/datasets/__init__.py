@@ -1,1 +1,1 @@
-"""From files to batches. `formats` and `video` work without torch."""
+"""From records to batches."""

@@ -36,7 +36,7 @@ class RecordDataset(BaseDataset):
     """
 
     is_download = False  # whose videos come and go by the archive, not one by one
-    missing_video_cure = 'Video paths are absolute, or relative to the file that lists them.'
+    missing_video_hint = 'Video paths are absolute, or relative to the file that lists them.'
 
     def __init__(
         self, labelled: bool = True, exclude_videos: Sequence[str] = (), **kwargs: Any
@@ -118,7 +118,7 @@ class RecordDataset(BaseDataset):
         return (
             f'{missing[-1].origin}: the video {missing[-1].video} is missing. Found '
             f'{len(users) - len(missing):,} of the {len(users):,} videos that are expected. '
-            f'{self.missing_video_cure}'
+            f'{self.missing_video_hint}'
         ), len(missing) / len(users)
 
 

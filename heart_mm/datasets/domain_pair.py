@@ -9,10 +9,10 @@ import torch
 from torch.utils.data import Dataset, Subset
 
 from heart_mm.datasets.base import Item, RecordDataset
-from heart_mm.datasets.glossary import Glossary
 from heart_mm.errors import VideoError
 from heart_mm.registry import DATASETS
 from heart_mm.structures.data_sample import DOMAINS, LABELLED_TARGET, SOURCE, TARGET
+from heart_mm.text.glossary import Glossary
 
 TRIES = 50  # other samples, for each that cannot be read
 

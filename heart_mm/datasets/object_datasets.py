@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from heart_mm.datasets import kitchen
 from heart_mm.datasets.base import RecordDataset
-from heart_mm.datasets.formats import youcook2
-from heart_mm.datasets.formats.tube_file import read_tube_file
+from heart_mm.datasets.synthetic import kitchen
 from heart_mm.errors import InputError
+from heart_mm.io.formats import youcook2
+from heart_mm.io.formats.tube_file import read_tube_file
 from heart_mm.registry import DATASETS
 from heart_mm.structures import Record
 
@@ -62,7 +62,7 @@ class YouCook2Dataset(ObjectDataset):
             raise InputError('YouCook2Dataset takes one of video_root and feature_root. Give one.')
         self.box_file, self.subset = box_file, subset
         self.video_root, self.root = video_root, str(video_root or feature_root)
-        self.missing_video_cure = (
+        self.missing_video_hint = (
             f"Put YouCook2's videos ({YOUCOOK2_URL}) below {video_root}, named by their ids, or "
             'list those that are gone in exclude_videos.'
             if video_root
@@ -73,8 +73,8 @@ class YouCook2Dataset(ObjectDataset):
     def read_records(self) -> list[Record]:
         files = (path for path in (self.ann_file, self.box_file) if path)
         if missing := [path for path in files if not Path(path).is_file()]:
-            cure = f'Download it from {YOUCOOK2_URL} and put it there.'
-            raise InputError('\n'.join(f'{path} is missing. {cure}' for path in missing))
+            hint = f'Download it from {YOUCOOK2_URL} and put it there.'
+            raise InputError('\n'.join(f'{path} is missing. {hint}' for path in missing))
         locate = (youcook2.in_videos if self.video_root else youcook2.in_features)(self.root)
         if self.box_file:
             return youcook2.read_tracks(self.box_file, self.ann_file, locate)

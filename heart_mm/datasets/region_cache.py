@@ -9,14 +9,14 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike, replacing
+from heart_mm.io.files import PathLike, atomic_write
+from heart_mm.io.video import Video
 
 
 class FrameRegions(NamedTuple):
     features: np.ndarray  # (N, C) float16
-    boxes: np.ndarray  # (N, 4) corners as shares of the frame
+    boxes: np.ndarray  # (N, 4) normalised corners
     shape: np.ndarray  # the height and width that a player shows
 
 
@@ -40,5 +40,5 @@ class RegionCache:
     def write(self, frame: int, regions: FrameRegions) -> None:
         if self.folder:
             # A full disk costs speed, not the run.
-            with suppress(InputError), replacing(self.folder / f'{frame}.regions') as partial:
+            with suppress(InputError), atomic_write(self.folder / f'{frame}.regions') as partial:
                 partial.write_bytes(save(regions._asdict()))

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from heart_mm.datasets import shapes
 from heart_mm.datasets.base import RecordDataset
-from heart_mm.datasets.formats.downloads import VIDEO_SUFFIXES, files_by_stem
-from heart_mm.datasets.formats.hcstvg import read_hcstvg
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.datasets.formats.vidstg import read_vidstg
+from heart_mm.datasets.synthetic import shapes
 from heart_mm.errors import InputError
+from heart_mm.io.formats.downloads import VIDEO_SUFFIXES, files_by_stem
+from heart_mm.io.formats.hcstvg import read_hcstvg
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.io.formats.vidstg import read_vidstg
 from heart_mm.registry import DATASETS
 from heart_mm.structures import Record
 
@@ -65,17 +65,17 @@ class VidSTGDataset(RecordDataset):
     def __init__(self, vidor_root: str, video_list: str | None = None, **kwargs: Any) -> None:
         self.vidor_root = Path(vidor_root)
         self.video_list = video_list
-        self.missing_video_cure = f"Unpack VidOR's videos ({VIDOR_URL}) below {vidor_root}."
+        self.missing_video_hint = f"Unpack VidOR's videos ({VIDOR_URL}) below {vidor_root}."
         super().__init__(**kwargs)
 
     def read_records(self) -> list[Record]:
         track_files = files_by_stem(self.vidor_root, ['.json'])
-        track_cure = f"Unpack VidOR's annotations ({VIDOR_URL}) below {self.vidor_root}."
+        track_hint = f"Unpack VidOR's annotations ({VIDOR_URL}) below {self.vidor_root}."
         missing = _missing_file(self.ann_file, f'the annotations folder of {VIDSTG_URL}')
         missing += _missing_file(self.video_list, I2O_URL)
-        missing += _missing_videos(self.vidor_root, self.missing_video_cure)
+        missing += _missing_videos(self.vidor_root, self.missing_video_hint)
         if missing and self.labelled and not track_files:
-            missing.append(f'No boxes below {self.vidor_root}. {track_cure}')
+            missing.append(f'No boxes below {self.vidor_root}. {track_hint}')
         if missing:
             raise InputError('\n'.join(missing))
 
@@ -85,7 +85,7 @@ class VidSTGDataset(RecordDataset):
         for record in records if self.labelled else ():
             if callable(record.answer) and record.video.stem not in track_files:
                 raise InputError(
-                    f'{record.origin}: {record.video.stem}.json is missing. {track_cure}'
+                    f'{record.origin}: {record.video.stem}.json is missing. {track_hint}'
                 )
         return records
 
@@ -101,7 +101,7 @@ class HCSTVGDataset(RecordDataset):
 
     def __init__(self, video_root: str, **kwargs: Any) -> None:
         self.video_root = Path(video_root)
-        self.missing_video_cure = (
+        self.missing_video_hint = (
             f"Unpack HC-STVG's videos ({HCSTVG_URL}) below {video_root}. They come as a split "
             'archive (v1.zip, v1.z01, ...), of which unzip reads one part: use `7z x v1.zip`.'
         )
@@ -109,7 +109,7 @@ class HCSTVGDataset(RecordDataset):
 
     def read_records(self) -> list[Record]:
         missing = _missing_file(self.ann_file, HCSTVG_URL)
-        missing += _missing_videos(self.video_root, self.missing_video_cure)
+        missing += _missing_videos(self.video_root, self.missing_video_hint)
         if missing:
             raise InputError('\n'.join(missing))
         return read_hcstvg(self.ann_file, self.video_root)
@@ -124,5 +124,5 @@ def _missing_file(path: str | None, source: str) -> list[str]:
     return [f'{path} is missing. Download it from {source} and put it there.']
 
 
-def _missing_videos(root: Path, cure: str) -> list[str]:
-    return [] if files_by_stem(root, VIDEO_SUFFIXES) else [f'No videos below {root}. {cure}']
+def _missing_videos(root: Path, hint: str) -> list[str]:
+    return [] if files_by_stem(root, VIDEO_SUFFIXES) else [f'No videos below {root}. {hint}']

@@ -7,10 +7,10 @@ from heart_mm.engine.hooks.health import HealthHook
 from heart_mm.engine.hooks.insight import InsightHook
 from heart_mm.engine.hooks.masked_retraining import MaskedRetrainingHook
 from heart_mm.engine.hooks.progress import ProgressHook
-from heart_mm.engine.loop import TwoStageLoop
-from heart_mm.engine.muon import Muon
-from heart_mm.engine.optim import GroupedOptimWrapperConstructor
-from heart_mm.engine.weak_loop import WeakLoop
+from heart_mm.engine.loops.two_stage import TwoStageLoop
+from heart_mm.engine.loops.weak import WeakLoop
+from heart_mm.engine.optim.constructor import GroupedOptimWrapperConstructor
+from heart_mm.engine.optim.muon import Muon
 
 __all__ = [
     'AnyDeviceDataParallel',

@@ -6,15 +6,18 @@ from pathlib import Path
 
 from mmengine.dist import is_main_process
 
-from heart_mm.engine.checkpoints import LAST, SOURCE, read_checkpoint
 from heart_mm.errors import InputError
-from heart_mm.files import PARTIAL, PathLike
-from heart_mm.models.model_file import FORMAT_KEY
-from heart_mm.outputs import exclusively
+from heart_mm.io.files import PARTIAL, PathLike
+from heart_mm.io.outputs import exclusively
+from heart_mm.models.files.checkpoints import read_checkpoint
+from heart_mm.models.files.model_file import FORMAT_KEY
 
+LAST, SOURCE, CHOSEN = 'last.pth', 'source.pth', 'chosen.pth'
+SOURCE_MODEL, ADAPTED_MODEL = 'source.safetensors', 'adapted.safetensors'
+SUMMARY = 'summary.json'
 CANDIDATES = 'candidates'
 POINTER = 'last_checkpoint'  # MMEngine's note of the latest one
-CURE = 'Move it, or give another --work-dir.'
+HINT = 'Move it, or give another --work-dir.'
 
 
 def candidate_path(work_dir: PathLike, name: str) -> Path:
@@ -56,7 +59,7 @@ def require_no_earlier_run(work_dir: PathLike, trains_source: bool) -> None:
 def require_absent(*paths: Path) -> None:
     """For a run's results, which it writes once, at its end."""
     if found := next((path for path in paths if path.exists()), None):
-        raise InputError(f'{found} would be replaced, and this run did not make it. {CURE}')
+        raise InputError(f'{found} would be replaced, and this run did not make it. {HINT}')
 
 
 def require_own_candidate(path: Path) -> None:

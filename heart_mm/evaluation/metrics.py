@@ -7,7 +7,6 @@ import numpy as np
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import MMLogger
 
-from heart_mm.datasets.formats.tube_file import with_noun, with_shape, write_tube_file
 from heart_mm.errors import InputError
 from heart_mm.evaluation.objects import Hits, get_object_protocol, score_object, summarise_hits
 from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, get_protocol
@@ -18,6 +17,7 @@ from heart_mm.evaluation.scores import (
     summarise_kinds,
     whole_clip_answer,
 )
+from heart_mm.io.formats.tube_file import with_noun, with_shape, write_tube_file
 from heart_mm.registry import METRICS
 from heart_mm.structures import Tube
 

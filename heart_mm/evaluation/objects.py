@@ -9,9 +9,9 @@ import numpy as np
 
 from heart_mm.errors import InputError
 from heart_mm.evaluation.protocols import OBJECT_PROTOCOLS, ObjectProtocol
-from heart_mm.language import base_words, mentions
 from heart_mm.structures import Record, Tube
 from heart_mm.structures.tube import box_iou
+from heart_mm.text.language import base_words, mentions
 
 ROUNDING = 1e-9  # rescaling must not move an IoU of exactly one half, or a whole pixel
 

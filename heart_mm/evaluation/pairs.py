@@ -10,11 +10,11 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from heart_mm.datasets.fit import FRAME_COUNT_SLACK
-from heart_mm.datasets.formats.tube_file import stream_tube_file
 from heart_mm.errors import InputError
 from heart_mm.evaluation.units import require_comparable
-from heart_mm.files import PathLike
+from heart_mm.io.files import PathLike
+from heart_mm.io.formats.tube_file import stream_tube_file
+from heart_mm.io.validation import FRAME_COUNT_SLACK
 from heart_mm.structures import Record, Tube
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from heart_mm.datasets.formats.tube_file import stated_shape
 from heart_mm.evaluation.objects import score_object, summarise_hits
 from heart_mm.evaluation.pairs import Pairs
 from heart_mm.evaluation.protocols import DEFAULT_PROTOCOL, OBJECT_PROTOCOLS, get_protocol
@@ -14,7 +13,8 @@ from heart_mm.evaluation.scores import (
     summarise,
     summarise_kinds,
 )
-from heart_mm.files import PathLike
+from heart_mm.io.files import PathLike
+from heart_mm.io.formats.tube_file import stated_shape
 
 
 def evaluate_files(

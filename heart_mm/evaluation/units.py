@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from heart_mm.datasets.formats.tube_file import stated_shape
 from heart_mm.errors import InputError, VideoError
+from heart_mm.io.formats.tube_file import stated_shape
 from heart_mm.structures import Record, Tube
-lazy from heart_mm.datasets.video import Video
+lazy from heart_mm.io.video import Video
 
 LARGEST_SHARE = 1.5  # of the picture; a model's boxes can pass its edge
 

@@ -41,7 +41,7 @@ class FrameFeatures:
     cells: Tensor  # (B, T, N, D)
     cell_mask: Tensor  # (B, N)
     positions: Tensor  # (B, N, D) codes of the cells' places
-    centres: Tensor  # (B, N, 2) x, y of each cell as shares of the frame
+    centres: Tensor  # (B, N, 2) x, y of each cell as normalised coordinates
     layout: FrameLayout
     detached: Tensor | None = None  # `cells` again, for a path that must not train the backbone
 
@@ -105,7 +105,7 @@ class FusedFeatures:
 class Prediction:
     """Every decoder layer's answer, in float32. The last layer's is the model's."""
 
-    boxes: Tensor  # (K, B, T, 4) cx, cy, w, h as shares of the frame
+    boxes: Tensor  # (K, B, T, 4) cx, cy, w, h as normalised coordinates
     boundary_logits: Tensor  # (K, B, T, 2) start and end
     actionness_logits: Tensor  # (K, B, T)
     frame_mask: Tensor  # (B, T)
@@ -136,7 +136,7 @@ class GrounderOutput:
         }[level]
 
 
-class Lesson(NamedTuple):
+class DomainOutput(NamedTuple):
     """The student's output on one domain's clips, and their true or pseudo tubes as it saw them."""
 
     output: GrounderOutput

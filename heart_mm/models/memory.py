@@ -20,11 +20,11 @@ TO_ANSWER = (
 
 
 @contextmanager
-def explaining_memory(cure: str) -> Iterator[None]:
+def explaining_memory(hint: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
         is_cpu = 'DefaultCPUAllocator' in str(error)  # which has no exception of its own
         if not (is_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)):
             raise
-        raise InputError(f'Out of memory. {cure}') from None
+        raise InputError(f'Out of memory. {hint}') from None

@@ -21,7 +21,7 @@ class TubeDataSample(BaseDataElement):
 
     Data:
         gt_instances: in training, one entry for each sampled frame: `bboxes` (cx, cy, w, h as
-            shares of the frame), `in_span` and `visible`.
+            normalised coordinates), `in_span` and `visible`.
         gt_tube, pred_tube: in evaluation, the true and the predicted `Tube`.
         student_tube: in validation during adaptation, the student's prediction.
         pred_noun, proposals: in weak grounding, the noun that `pred_tube` follows, and the

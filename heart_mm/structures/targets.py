@@ -17,7 +17,7 @@ class TubeTargets:
     """True or pseudo tubes for a batch, on its sampled frames."""
 
     spans: Tensor  # (B, 2) first and last position in the clip
-    boxes: Tensor  # (B, T, 4) cx, cy, w, h as shares of the frame
+    boxes: Tensor  # (B, T, 4) cx, cy, w, h as normalised coordinates
     box_weights: Tensor  # (B, T), 0 outside the span and on hidden frames
     kept: Tensor  # (B,), false for a clip that adds nothing to the loss
     counts: Tensor | None = None  # (2,) what losses divide by: see `count_together`

@@ -1,5 +1,5 @@
 """Pictures and videos of tubes."""
 
-from heart_mm.compat import require_opencv
+from heart_mm.io.opencv import require_opencv
 
 require_opencv()

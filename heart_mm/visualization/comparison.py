@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from heart_mm.datasets.video import Video, write_video
-from heart_mm.files import PathLike
+from heart_mm.io.files import PathLike
+from heart_mm.io.video import Video, write_video
 from heart_mm.structures import Record, Tube
 from heart_mm.visualization.drawing import COLOURS, TRUE_COLOUR, draw_box, draw_timeline, font
 

@@ -6,10 +6,10 @@ from itertools import cycle
 import cv2
 import numpy as np
 
-from heart_mm.datasets.video import Video, write_video
 from heart_mm.errors import InputError
-from heart_mm.files import PathLike
-from heart_mm.outputs import Output
+from heart_mm.io.files import PathLike
+from heart_mm.io.outputs import Output
+from heart_mm.io.video import Video, write_video
 from heart_mm.structures import Record, Span
 from heart_mm.visualization.drawing import COLOURS, Mark, draw_marks
 

@@ -9,9 +9,9 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
 
-from heart_mm.datasets.video import Video
-from heart_mm.files import PathLike
-from heart_mm.outputs import Output
+from heart_mm.io.files import PathLike
+from heart_mm.io.outputs import Output
+from heart_mm.io.video import Video
 from heart_mm.registry import HOOKS, VISUALIZERS
 from heart_mm.structures.data_sample import TubeDataSample
 from heart_mm.visualization.drawing import COLOURS, TRUE_COLOUR, Mark

@@ -8,11 +8,11 @@ from heart_mm.apis.adapt import adapt
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.fitting import fit_to_data, fit_to_model
 from heart_mm.apis.inferencer import TubeInferencer
-from heart_mm.apis.stored_models import read_model
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.engine.checkpoints import read_grounder_weights
 from heart_mm.errors import InputError
-from heart_mm.files import read_json
+from heart_mm.io.files import read_json
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.models.files.checkpoints import read_grounder_weights
+from heart_mm.models.files.stored_models import read_model
 from tests.helpers import HEART_MM, as_arguments, changed, numbered_video, run, write_lines
 
 TINY = 'heart_plus/stcat_tiny'

@@ -13,10 +13,10 @@ import torch
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.importing import convert, import_weights
 from heart_mm.apis.inferencer import TubeInferencer
-from heart_mm.engine.checkpoints import read_grounder_weights
 from heart_mm.errors import InputError
-from heart_mm.models.released.files import read_released
-from heart_mm.models.weights import misfits
+from heart_mm.models.files.checkpoints import read_grounder_weights
+from heart_mm.models.files.released.files import read_released
+from heart_mm.models.files.weights import mismatched_keys
 from heart_mm.registry import MODELS
 from tests.helpers import HEART_MM, Payload, numbered_video, run
 from tests.released import marked_weights, mdetr_shapes, released_shapes
@@ -70,7 +70,7 @@ def test_stcats_dataset_shows_in_its_time_codes(tmp_path, rows, sampling, words_
     assert sampling in steps(stored)
     assert steps(stored)['CleanSentence'].get('words_only', True) == words_only
     assert steps(stored)['ResizeClip']['short_side'] == 416
-    assert not misfits(empty('heart/stcat_r2m').state_dict(), stored.weights)
+    assert not mismatched_keys(empty('heart/stcat_r2m').state_dict(), stored.weights)
     theirs = weights['ground_decoder.time_embed.te'][:, 0]
     assert torch.equal(stored.weights['time.table'][:rows], theirs)
 
@@ -87,7 +87,7 @@ def test_tubedetrs_settings_come_from_its_args_or_the_user(tmp_path):
     heart = empty('heart/tubedetr_i2o')
     heads = heart.missing_heads(stored.weights)
     assert {key.split('.')[0] for key in heads} == {'actionness_head'}
-    assert not misfits(heart.state_dict(), stored.weights | heads)
+    assert not mismatched_keys(heart.state_dict(), stored.weights | heads)
 
     bare = saved(tmp_path / 'bare.pth', **weights)
     with pytest.raises(InputError, match='Give --stride and --resolution'):

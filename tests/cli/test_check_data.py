@@ -4,8 +4,8 @@ import re
 import numpy as np
 
 from heart_mm.apis.checking import check_data
-from heart_mm.datasets.formats.hcstvg import read_hcstvg
-from heart_mm.datasets.video import write_video
+from heart_mm.io.formats.hcstvg import read_hcstvg
+from heart_mm.io.video import write_video
 from tests.helpers import HEART_MM, numbered_video, run, write_json, write_lines
 from tests.trees import vidstg_tree
 

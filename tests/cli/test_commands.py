@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from heart_mm.datasets import shapes
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.datasets.video import Video
-from heart_mm.engine.checkpoints import read_checkpoint
+from heart_mm.datasets.synthetic import shapes
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.io.video import Video
+from heart_mm.models.files.checkpoints import read_checkpoint
 from tests.helpers import (
     HEART_MM,
     MMACTION,

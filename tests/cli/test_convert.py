@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 from heart_mm.apis.converting import convert
-from heart_mm.datasets.formats.tube_file import read_tube_file
 from heart_mm.errors import InputError
+from heart_mm.io.formats.tube_file import read_tube_file
 from tests.helpers import HEART_MM, numbered_video, run, write_lines
 
 TEXTS = ["=cmd|'/c calc'!A1", '<script>"a", b; =c', "'=quoted", '-1 zwei\nÄpfel', '@home']

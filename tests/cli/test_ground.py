@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.datasets.video import Video
 from heart_mm.evaluation.scores import score
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.io.video import Video
 from tests.helpers import (
     EXAMPLE,
     HEART_MM,

@@ -9,8 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from heart_mm.apis import runs
 from heart_mm.apis.report import write_report
-from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError
+from heart_mm.io.video import Video
 from tests.helpers import (
     HEART_MM,
     SHORT_RUN,

@@ -4,9 +4,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from heart_mm.datasets.formats.hcstvg import read_hcstvg
-from heart_mm.datasets.formats.vidstg import read_video_list, read_vidstg
 from heart_mm.errors import InputError
+from heart_mm.io.formats.hcstvg import read_hcstvg
+from heart_mm.io.formats.vidstg import read_video_list, read_vidstg
 from heart_mm.registry import DATASETS
 from tests.helpers import write_json
 from tests.trees import hcstvg_tree, vidstg_tree

@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from heart_mm.datasets import shapes
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.datasets.video import Video
+from heart_mm.datasets.synthetic import shapes
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.io.video import Video
 
 
 @pytest.fixture(scope='module')

@@ -6,8 +6,8 @@ import torch
 
 from heart_mm.apis.runs import build_runner
 from heart_mm.datasets.domain_pair import seeded
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.datasets.video import write_video
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.io.video import write_video
 from heart_mm.registry import DATASETS
 from tests.helpers import numbered_video, short_config, write_lines
 

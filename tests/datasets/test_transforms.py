@@ -11,10 +11,10 @@ from heart_mm.datasets.transforms import (
     ResizeClip,
     StrongView,
 )
-from heart_mm.datasets.transforms.text import swap_left_and_right
-from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError, VideoError
+from heart_mm.io.video import Video
 from heart_mm.registry import DATASETS
+from heart_mm.text.sides import swap_left_and_right
 from tests.helpers import frame_numbers, needs_mmaction, numbered_video, write_lines
 
 LABEL = {'span': [40, 59], 'boxes': {'40': [16, 8, 32, 24], '59': [16, 8, 32, 24]}}

@@ -12,13 +12,13 @@ from mmengine.dataset import pseudo_collate
 
 from heart_mm.apis import runs
 from heart_mm.apis.configs import packaged_configs
-from heart_mm.datasets import shapes
 from heart_mm.datasets.domain_pair import Draw
-from heart_mm.datasets.glossary import Glossary
-from heart_mm.engine.checkpoints import read_grounder_weights
+from heart_mm.datasets.synthetic import shapes
 from heart_mm.errors import InputError
-from heart_mm.files import read_json
-from heart_mm.models.adaptation.teacher_student import DomainBatch
+from heart_mm.io.files import read_json
+from heart_mm.models.adaptation.vtr_detector import DomainBatch
+from heart_mm.models.files.checkpoints import read_grounder_weights
+from heart_mm.text.glossary import Glossary
 from tests.helpers import (
     changed,
     logged_scalars,

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.engine.checkpoints import read_checkpoint
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.models.files.checkpoints import read_checkpoint
 from tests.helpers import REPO, SHORT_RUN, as_arguments, changed, logged_scalars, run
 from tests.processes import Command
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from heart_mm.apis import runs
-from heart_mm.apis.stored_models import export_model
-from heart_mm.engine.checkpoints import read_grounder_weights
 from heart_mm.errors import InputError
+from heart_mm.models.files.checkpoints import read_grounder_weights
+from heart_mm.models.files.stored_models import export_model
 from tests.helpers import changed, logged_scalars, run_with, short_config, snapshot
 
 CONFIG, FITTING_STEPS = 'heart/tubedetr_tiny', 12

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from heart_mm.apis import runs
-from heart_mm.datasets import shapes
-from heart_mm.engine.checkpoints import read_checkpoint, read_grounder_weights
+from heart_mm.datasets.synthetic import shapes
 from heart_mm.errors import InputError
+from heart_mm.models.files.checkpoints import read_checkpoint, read_grounder_weights
 from tests.helpers import (
     Payload,
     changed,

@@ -6,7 +6,7 @@ from mmengine.registry import DefaultScope
 from torch import nn
 
 from heart_mm.apis.configs import load_config
-from heart_mm.engine.stage import Stage
+from heart_mm.engine.loops.stage import Stage
 from heart_mm.errors import InputError
 
 EPOCH = 30  # steps

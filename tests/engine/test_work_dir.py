@@ -6,10 +6,10 @@ import pytest
 
 from heart_mm.apis import runs
 from heart_mm.apis.adapt import adapt
-from heart_mm.engine.checkpoints import read_checkpoint
 from heart_mm.engine.work_dir import owning
 from heart_mm.errors import InputError
-from heart_mm.files import read_json
+from heart_mm.io.files import read_json
+from heart_mm.models.files.checkpoints import read_checkpoint
 from tests.helpers import (
     HEART_MM,
     REPO,

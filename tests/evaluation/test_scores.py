@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heart_mm.datasets.formats.hcstvg import read_hcstvg
-from heart_mm.datasets.formats.vidstg import read_vidstg
 from heart_mm.errors import InputError
 from heart_mm.evaluation.metrics import TubeMetric
 from heart_mm.evaluation.scores import Score, score, summarise, table_rows
+from heart_mm.io.formats.hcstvg import read_hcstvg
+from heart_mm.io.formats.vidstg import read_vidstg
 from heart_mm.structures import Record, Tube
 
 BOX, HALF, HIDDEN = [0, 0, 10, 10], [0, 0, 10, 5], [np.nan] * 4

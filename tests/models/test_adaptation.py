@@ -4,8 +4,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from heart_mm.errors import InputError
 from heart_mm.models import AFALoss, TemporalShift
-from heart_mm.models.adaptation.teacher_student import DomainBatch
-from heart_mm.models.features import Lesson
+from heart_mm.models.adaptation.vtr_detector import DomainBatch
+from heart_mm.models.features import DomainOutput
 from heart_mm.registry import MODELS
 from tests.helpers import changed, random_sample, snapshot, tiny_grounder, tiny_model_cfg
 
@@ -48,7 +48,7 @@ def gradients(loss, module):
 def test_only_the_encoders_below_a_discriminator_get_its_gradient_and_reversed(batch, level):
     model, afa, (inputs, samples) = tiny_grounder(), AFALoss(64, reversal=0.5), batch
     source, target = model(inputs[:2], samples[:2]), model(inputs[2:], samples[2:])
-    results = afa(Lesson(source, None), Lesson(target, None))
+    results = afa(DomainOutput(source, None), DomainOutput(target, None))
 
     plain = accuracy = 0
     for output, label in ((source, 1.0), (target, 0.0)):

@@ -10,9 +10,9 @@ import torch
 
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.inferencer import TubeInferencer
-from heart_mm.apis.stored_models import with_hub_files
 from heart_mm.models import Grounder
-from heart_mm.models.model_file import ModelFile
+from heart_mm.models.files.model_file import ModelFile
+from heart_mm.models.files.stored_models import with_hub_files
 from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets
 from heart_mm.structures.views import Views

@@ -13,8 +13,8 @@ from transformers import RobertaConfig
 
 from heart_mm.apis.importing import KEYS, convert
 from heart_mm.models.features import GrounderOutput, Search
+from heart_mm.models.files.released.files import Released
 from heart_mm.models.grounders.spans import read_tubes
-from heart_mm.models.released.files import Released
 from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets, span_mask
 from tests.golden import fill

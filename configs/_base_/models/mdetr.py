@@ -1,6 +1,6 @@
 # The encoders that STCAT and TubeDETR share at full size, and their start from MDETR.
 model = dict(
-    type='TeacherStudent',
+    type='VTRDetector',
     grounder=dict(
         # A path or a URL. With None, the two parts below load their own pretrained weights.
         pretrained='https://zenodo.org/record/4721981/files/pretrained_resnet101_checkpoint.pth',

@@ -7,7 +7,7 @@ video_reader, total_frames,
     avg_fps                     from `OpenVideo` or `mmaction.DecordInit`
 segment, frame_inds             from `SampleClip`, `SampleAtRate` or `SampleByClock`
 imgs, original_shape            from `DecodeFrames` or `mmaction.DecordDecode`; (T, H, W, 3) uint8
-boxes, in_span                  from `LoadTube`; corners as shares of the frame, NaN where none
+boxes, in_span                  from `LoadTube`; normalised corners, NaN where none
 strong_imgs                     from `StrongView`
 regions                         from `ExtractRegions` or `LoadYouCook2Regions`, in place of `imgs`
 """

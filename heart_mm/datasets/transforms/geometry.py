@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from heart_mm.datasets.transforms.loading import Results, sentences
-from heart_mm.datasets.transforms.text import swap_left_and_right
 from heart_mm.errors import InputError
 from heart_mm.registry import TRANSFORMS
+from heart_mm.text.sides import swap_left_and_right
 
 CROP_TRIES = 50
 

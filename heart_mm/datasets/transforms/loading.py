@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from heart_mm.datasets.fit import require_boxes_fit
-from heart_mm.datasets.frame_cache import DiskCache, MemoryCache
-from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError
+from heart_mm.io.validation import require_boxes_fit
+from heart_mm.io.video import Video
+from heart_mm.io.video.cache import DiskCache, MemoryCache
 from heart_mm.registry import TRANSFORMS
 
 Results = dict[str, Any]

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from heart_mm.datasets.transforms.loading import Results, sentences
-from heart_mm.datasets.transforms.text import names_a_colour
 from heart_mm.registry import TRANSFORMS
+from heart_mm.text.colours import names_a_colour
 
 LUMA = np.array([0.299, 0.587, 0.114])
 TO_GREY = np.tile(LUMA, (3, 1))

@@ -11,11 +11,11 @@ import torch
 from mmengine.device import get_device
 from torch.utils.data import get_worker_info
 
-from heart_mm.datasets.formats.youcook2 import FEATURES_SUFFIX
-from heart_mm.datasets.formats.youcook2_features import read_boxes, read_features
 from heart_mm.datasets.region_cache import FrameRegions, RegionCache
 from heart_mm.datasets.transforms.loading import Results
 from heart_mm.errors import InputError, VideoError
+from heart_mm.io.formats.youcook2 import FEATURES_SUFFIX
+from heart_mm.io.formats.youcook2_features import read_boxes, read_features
 from heart_mm.registry import MODELS, TRANSFORMS
 from heart_mm.structures.regions import Regions
 

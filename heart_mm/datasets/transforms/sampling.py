@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heart_mm.datasets.fit import segment_within
 from heart_mm.datasets.transforms.loading import Results, sentences
 from heart_mm.errors import InputError
+from heart_mm.io.validation import segment_within
 from heart_mm.registry import TRANSFORMS
 from heart_mm.structures import Span, Tube
 from heart_mm.structures.sampling import frames_at_rate, middle_frames

@@ -4,8 +4,9 @@ from typing import Any
 from mmengine.hooks import CheckpointHook
 from mmengine.runner import Runner
 
-from heart_mm.engine.checkpoints import FORMAT, LAST
-from heart_mm.models.model_file import FORMAT_KEY
+from heart_mm.engine.work_dir import LAST
+from heart_mm.models.files.checkpoints import FORMAT
+from heart_mm.models.files.model_file import FORMAT_KEY
 from heart_mm.registry import HOOKS
 
 

@@ -11,15 +11,15 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from heart_mm.datasets.domain_pair import seeded
-from heart_mm.engine.checkpoints import CHOSEN, write_grounder_weights
-from heart_mm.engine.unreadable import Problem
-from heart_mm.engine.work_dir import candidate_path, require_absent, require_own_candidate
+from heart_mm.engine.loops.unreadable import Problem
+from heart_mm.engine.work_dir import CHOSEN, candidate_path, require_absent, require_own_candidate
 from heart_mm.errors import InputError, VideoError
-from heart_mm.evaluation.health import HEALTH, Check, format_health, health_report
-from heart_mm.files import replacing, write_json
+from heart_mm.evaluation.model_selection import HEALTH, Check, format_health, health_report
+from heart_mm.io.files import atomic_write, write_json
 from heart_mm.models import Grounder
 from heart_mm.models.adaptation.consistency import self_consistency
-from heart_mm.models.adaptation.teacher_student import DomainBatch
+from heart_mm.models.adaptation.vtr_detector import DomainBatch
+from heart_mm.models.files.checkpoints import write_grounder_weights
 from heart_mm.registry import HOOKS, MODELS
 from heart_mm.structures.data_sample import TARGET
 
@@ -67,7 +67,7 @@ class HealthHook(Hook):
             if not own.exists() and not old.exists():
                 raise InputError(f'{old} is missing. To resume, keep it beside the checkpoint.')
             if not own.exists():
-                with replacing(own) as partial:
+                with atomic_write(own) as partial:
                     old.copy(partial)
 
     def before_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
@@ -98,7 +98,7 @@ class HealthHook(Hook):
         report = health_report(self.checks, self.tolerance)
         # A finished run that is resumed keeps what it has.
         if not (chosen := Path(runner.work_dir, CHOSEN)).exists():
-            with replacing(chosen) as partial:
+            with atomic_write(chosen) as partial:
                 candidate_path(runner.work_dir, report['chosen']).copy(partial)
         if not (health := Path(runner.work_dir, HEALTH)).exists():
             write_json(health, report)
@@ -144,7 +144,7 @@ class HealthHook(Hook):
         """Each readable sample's score and span. Every candidate meets the same draws."""
         items, sentences, problems = {}, [], []
         with seeded(batch[0]):
-            # One more than a batch: each sample's decoy is the next one's sentence.
+            # One more than a batch: each sample's negative query is the next one's sentence.
             for i in (*batch, batch[-1] + 1):
                 sample = held_out.indices[i % len(held_out)]
                 record = held_out.dataset.get_data_info(sample)['record']
@@ -157,8 +157,10 @@ class HealthHook(Hook):
                 return {}, problems
             data = model.data_preprocessor(pseudo_collate([items[i] for i in read]))
             clips = DomainBatch(data['inputs'], data['data_samples'])
-            decoys = [sentences[i - batch[0] + 1] for i in read]
-            found = self_consistency(model, clips.weak, clips.sentences, decoys, self.view)
+            negative_queries = [sentences[i - batch[0] + 1] for i in read]
+            found = self_consistency(
+                model, clips.weak, clips.sentences, negative_queries, self.view
+            )
         return dict(
             zip(read, zip(*(x.tolist() for x in found), strict=True), strict=True)
         ), problems

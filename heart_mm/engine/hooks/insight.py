@@ -12,8 +12,8 @@ from mmengine.runner import Runner
 
 from heart_mm.datasets.domain_pair import Draw, seeded
 from heart_mm.engine.work_dir import require_absent
-from heart_mm.files import write_json
-from heart_mm.models.adaptation.teacher_student import DomainBatch
+from heart_mm.io.files import write_json
+from heart_mm.models.adaptation.vtr_detector import DomainBatch
 from heart_mm.models.grounders.spans import read_targets
 from heart_mm.registry import HOOKS
 from heart_mm.structures.data_sample import SOURCE, TARGET

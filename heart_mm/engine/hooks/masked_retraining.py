@@ -3,7 +3,7 @@ from typing import Any
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from heart_mm.models.weights import Weights
+from heart_mm.models.files.weights import Weights
 from heart_mm.registry import HOOKS
 
 KEY = 'source_encoders'

@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from heart_mm.models.adaptation.running_mean import follow
+from heart_mm.models.adaptation.running_mean import ema_update
 from heart_mm.models.adaptation.warps import draw_reframings
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.spans import read_targets
@@ -19,7 +19,7 @@ TRUSTED_ZOOM = 0.15  # the logarithm of a zoom from which only the second look g
 
 @MODELS.register_module()
 class AgreementLabeller(nn.Module):
-    """The teacher looks at a clip as it is and reframed. The label is the mean of both answers.
+    """The teacher looks at a clip with and without scale jitter. The label is the answers' mean.
 
     A model pulls every box towards the sizes that it knows, and a student would keep that error. So
     where the target's objects are smaller or larger than the source's, the second look is zoomed
@@ -27,7 +27,7 @@ class AgreementLabeller(nn.Module):
     `box_side` stands for the source's.
 
     Args:
-        zoom, shift: the random part of the second look, as in `Reframing.draw`.
+        zoom, shift: the random part of the second look, as in `ScaleJitter.draw`.
         ratio: a label is kept if the vIoU of its two answers reaches this share of the usual one.
         momentum: the weight of each batch in what is usual.
         max_zoom: the largest difference in size that is undone.
@@ -64,8 +64,8 @@ class AgreementLabeller(nn.Module):
         if source is None:
             self.source_side.copy_(teacher.box_side)
         else:
-            follow(self.source_side, source.typical_side(), self.momentum)
-        follow(self.target_side, answers.typical_side(), self.momentum)
+            ema_update(self.source_side, source.typical_side(), self.momentum)
+        ema_update(self.target_side, answers.typical_side(), self.momentum)
         zoom = float((self.source_side / self.target_side).nan_to_num()) or 1.0
         zoom = min(max(zoom, 1 / self.max_zoom), self.max_zoom)
         limits = [(self.zoom, self.shift)] * len(clips)
@@ -75,7 +75,7 @@ class AgreementLabeller(nn.Module):
         second = replace(second, boxes=(second.boxes - offset) / gain)
 
         agreement = answers.overlap(read_targets(second))
-        follow(self.level, agreement.mean(), self.momentum)
+        ema_update(self.level, agreement.mean(), self.momentum)
         trust = min(1.0, (1 + abs(math.log(zoom)) / TRUSTED_ZOOM) / 2)
         both = replace(
             first,

@@ -15,7 +15,7 @@ def self_consistency(
     model: Grounder,
     clips: Sequence[Tensor],
     sentences: Sequence[str],
-    decoys: Sequence[str],
+    negative_queries: Sequence[str],
     view: StudentView,
 ) -> tuple[Tensor, Tensor]:
     """Each sample's score, and the share of its clip that the answer covers.
@@ -26,7 +26,7 @@ def self_consistency(
     output = model.run(clips, sentences)
     answers = read_targets(output.prediction)
     with model.autocast():
-        misled = model.decode(model.fuse(output.frames, model.encode_text(decoys)))
+        misled = model.decode(model.fuse(output.frames, model.encode_text(negative_queries)))
     shown, moved = view(clips, answers)
     again = read_targets(model.run(shown, sentences).prediction)
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d
 
 
-def follow(usual: Tensor, value: Tensor, momentum: float) -> None:
+def ema_update(usual: Tensor, value: Tensor, momentum: float) -> None:
     """Move `usual` towards a batch's `value`. From 0 it goes all the way."""
     value = torch.where(value.isfinite(), value, usual)  # its step is skipped, but this would stay
     usual.copy_(torch.where(usual != 0, usual.lerp(value, momentum), value))

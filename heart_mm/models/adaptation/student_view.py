@@ -17,9 +17,9 @@ class StudentView:
     """Shows the student a harder clip than the teacher saw, so that it cannot copy its errors.
 
     Args:
-        zoom, shift: as in `Reframing.draw`. The tube stays in the picture.
+        zoom, shift: as in `ScaleJitter.draw`. The tube stays in the picture.
         pace: as in `draw_pace`.
-        prob: of each clip being reframed, and of its pace changing.
+        prob: of scale jitter in each clip, and of temporal resampling.
     """
 
     zoom: float = 1.5

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from heart_mm.structures.targets import TubeTargets
 
 
-class Reframing(NamedTuple):
+class ScaleJitter(NamedTuple):
     """A clip resized, and laid on a picture of its old size. Each pair is x, y in pixels."""
 
     picture: tuple[int, int]
@@ -23,7 +23,7 @@ class Reframing(NamedTuple):
     ) -> Self:
         """Zoom within `zoom` times of `around`, and move up to `shift` of a side past the edges.
 
-        `keep` is x1, y1, x2, y2, as shares of the frame, of a part that must stay in the picture.
+        `keep` is the normalised x1, y1, x2, y2 of a part that must stay in the picture.
         """
         picture = clip.shape[3], clip.shape[2]
         longest = max(keep[2] - keep[0], keep[3] - keep[1], 1e-6)
@@ -54,7 +54,7 @@ class Warp(NamedTuple):
     """One clip's change of pace and place."""
 
     times: Tensor  # (T,) the old position of each frame
-    reframing: Reframing
+    reframing: ScaleJitter
 
     def __call__(self, clip: Tensor) -> Tensor:
         return self.reframing.frames(clip[self.times])
@@ -65,10 +65,10 @@ def draw_reframings(
     tubes: TubeTargets,
     limits: Sequence[tuple[float, float]],
     around: float = 1.0,
-) -> tuple[list[Reframing], Tensor, Tensor]:
+) -> tuple[list[ScaleJitter], Tensor, Tensor]:
     """One for each clip, within its zoom and shift, and the (B, 1, 4) gain and offset of boxes."""
     draws = zip(clips, limits, tubes.hulls().nan_to_num(0.5).tolist(), strict=True)
-    views = [Reframing.draw(clip, *limit, hull, around) for clip, limit, hull in draws]
+    views = [ScaleJitter.draw(clip, *limit, hull, around) for clip, limit, hull in draws]
     maps = torch.tensor([view.box_map() for view in views]).to(tubes.boxes, non_blocking=True)
     return views, maps[:, :1], maps[:, 1:]
 

@@ -19,10 +19,10 @@ from heart_mm.models.features import (
     Search,
     Tokens,
 )
+from heart_mm.models.files.weights import OPTIONAL, Weights
 from heart_mm.models.grounders.spans import pool_tubes, read_tubes
 from heart_mm.models.memory import TO_ANSWER, explaining_memory
 from heart_mm.models.precision import PRECISIONS, autocast
-from heart_mm.models.weights import OPTIONAL, Weights
 from heart_mm.registry import MODELS
 from heart_mm.structures import Tube
 from heart_mm.structures.data_sample import TubeDataSample
@@ -47,7 +47,7 @@ class Grounder(BaseModel):
     box_side: Tensor
     longest_clip: Tensor
     running_means = ('box_side',)
-    corner_range = (0.0, 1.0)  # what a tube's corners are clamped to, as shares of the frame
+    corner_range = (0.0, 1.0)  # what a tube's corners are clamped to, as normalised coordinates
     works_untrained = False  # whether `init_weights` sets every weight, to a model that answers
     added_heads: tuple[str, ...] = ()  # modules that the released form of this model lacks
 

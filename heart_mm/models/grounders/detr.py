@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from heart_mm.errors import InputError
 from heart_mm.models.features import FrameFeatures, Tokens
+from heart_mm.models.files.released.mdetr import SETTING, read_mdetr
+from heart_mm.models.files.weights import mismatched_keys
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.layers.text import TextEncoder
 from heart_mm.models.layers.visual import VisualEncoder
-from heart_mm.models.released.mdetr import SETTING, read_mdetr
-from heart_mm.models.weights import misfits
 
 
 class DetrGrounder(Grounder):
@@ -65,7 +65,9 @@ class DetrGrounder(Grounder):
         renamed = ((self.rename_mdetr(k), x) for k, x in read_mdetr(self.pretrained).items())
         start, own = {key: x for key, x in renamed if key}, self.state_dict()
         encoders = {key for key in own if key.startswith(('visual_encoder.', 'text_encoder.'))}
-        if wrong := misfits({key: own[key] for key in encoders | own.keys() & start.keys()}, start):
+        if wrong := mismatched_keys(
+            {key: own[key] for key in encoders | own.keys() & start.keys()}, start
+        ):
             raise InputError(
                 f'{self.pretrained} does not fit this model, as at {wrong[0]}. '
                 f"Keep MDETR's sizes, or set {SETTING}=None."

@@ -16,9 +16,9 @@ from torchvision.ops import FrozenBatchNorm2d
 lazy from huggingface_hub import hf_hub_download
 
 from heart_mm.errors import InputError
-from heart_mm.models.layers.hub import fetch
-from heart_mm.models.model_file import is_model_file
-from heart_mm.models.torch_files import read_torch_file
+from heart_mm.models.files.hub import fetch
+from heart_mm.models.files.model_file import is_model_file
+from heart_mm.models.files.torch_files import read_torch_file
 from heart_mm.registry import MODELS
 
 STAGES = ('layer1', 'layer2', 'layer3', 'layer4')
@@ -61,8 +61,8 @@ class FrozenNormResNet(nn.Module):
         path, setting = self.pretrained, "the backbone's `pretrained`"
         if not Path(path).is_file():
             path = fetch(hf_hub_download, path, setting, filename='model.safetensors')
-        cure = f'Give other weights as {setting}.'
-        weights = load_file(path) if is_model_file(path) else read_torch_file(path, cure)
+        hint = f'Give other weights as {setting}.'
+        weights = load_file(path) if is_model_file(path) else read_torch_file(path, hint)
         try:
             self.body.load_state_dict({k: v for k, v in weights.items() if not k.startswith('fc.')})
         except RuntimeError:

@@ -16,7 +16,7 @@ def sine_code(values: Tensor, channels: int) -> Tensor:
 
 
 def place_code(shares: Tensor, width: int) -> Tensor:
-    """(..., C) shares of the frame to (..., C x width / 2)."""
+    """(..., C) normalised coordinates to (..., C x width / 2)."""
     return sine_code(2 * math.pi * shares, width // 2).flatten(-2)
 
 

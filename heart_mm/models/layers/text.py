@@ -12,7 +12,7 @@ lazy from transformers import AutoModel
 
 from heart_mm.errors import InputError
 from heart_mm.models.features import Tokens
-from heart_mm.models.layers.hub import HubFiles, fetch
+from heart_mm.models.files.hub import HubFiles, fetch
 from heart_mm.models.layers.positions import sine_code
 from heart_mm.registry import MODELS
 from heart_mm.structures.frames import length_mask

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from heart_mm.errors import InputError
-from heart_mm.models.features import Lesson, Tokens
+from heart_mm.models.features import DomainOutput, Tokens
 from heart_mm.models.layers.transformer import MLP
 from heart_mm.registry import MODELS
 
@@ -51,7 +51,7 @@ class AFALoss(nn.Module):
             {level: MLP(width, width, width, 1) for level in self.weights}
         )
 
-    def forward(self, source: Lesson, target: Lesson) -> dict[str, Tensor]:
+    def forward(self, source: DomainOutput, target: DomainOutput) -> dict[str, Tensor]:
         results = {}
         for level, weight in self.weights.items():
             on_source = self._judge(level, source.output.tokens(level), sign=1)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from heart_mm.models.features import Lesson
+from heart_mm.models.features import DomainOutput
 from heart_mm.models.losses.frame_classes import FrameClasses
 from heart_mm.models.precision import in_float64
 from heart_mm.registry import MODELS
@@ -31,7 +31,7 @@ class CSTLoss(nn.Module):
         self.cycle_weight, self.entropy_weight = cycle_weight, entropy_weight
         self.ridge, self.alpha, self.temperature = ridge, alpha, temperature
 
-    def forward(self, source: Lesson, target: Lesson) -> dict[str, Tensor]:
+    def forward(self, source: DomainOutput, target: DomainOutput) -> dict[str, Tensor]:
         on_source, on_target = FrameClasses.of(source), FrameClasses.of(target)
         return {
             'loss_cst_cycle': self.cycle_weight * self.cycle(on_source, on_target),

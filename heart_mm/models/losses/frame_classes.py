@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 from torch import Tensor
 
 from heart_mm.errors import InputError
-from heart_mm.models.features import Lesson
+from heart_mm.models.features import DomainOutput
 from heart_mm.structures.targets import span_mask
 
 
@@ -17,10 +17,10 @@ class FrameClasses(NamedTuple):
     inside: Tensor  # (F,) by the true span, or the pseudo span
 
     @classmethod
-    def of(cls, lesson: Lesson) -> Self:
-        if lesson.tubes is None:
+    def of(cls, seen: DomainOutput) -> Self:
+        if seen.tubes is None:
             raise InputError('MDD and CST need classes on the target. Set model.pseudo_labels.')
-        fused, prediction = lesson.output.fused, lesson.output.prediction
-        inside = span_mask(lesson.tubes.spans, prediction.frame_mask.shape[1])
+        fused, prediction = seen.output.fused, seen.output.prediction
+        inside = span_mask(seen.tubes.spans, prediction.frame_mask.shape[1])
         parts = fused.frame_tokens.float(), prediction.actionness_logits[-1], inside
         return cls(*map(fused.layout.pack, parts))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from heart_mm.models.features import Lesson, Tokens
+from heart_mm.models.features import DomainOutput, Tokens
 from heart_mm.registry import MODELS
 
 NO_EDGE = -1e30  # a logarithm of 0 that leaves gradients finite
@@ -28,7 +28,7 @@ class GBALoss(nn.Module):
         super().__init__()
         self.weight, self.sigma, self.p, self.normalise = weight, sigma, p, normalise
 
-    def forward(self, source: Lesson, target: Lesson) -> dict[str, Tensor]:
+    def forward(self, source: DomainOutput, target: DomainOutput) -> dict[str, Tensor]:
         distances = self.distances(*(x.output.tokens('decoder') for x in (source, target)))
         return {'loss_gba': self.weight * distances.mean()}
 

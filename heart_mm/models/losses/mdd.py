@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from heart_mm.models.features import Lesson
+from heart_mm.models.features import DomainOutput
 from heart_mm.models.losses.frame_classes import FrameClasses
 from heart_mm.registry import MODELS
 
@@ -20,7 +20,7 @@ class MDDLoss(nn.Module):
         super().__init__()
         self.weight = weight
 
-    def forward(self, source: Lesson, target: Lesson) -> dict[str, Tensor]:
+    def forward(self, source: DomainOutput, target: DomainOutput) -> dict[str, Tensor]:
         return {'loss_mdd': self.weight * divergence(*map(FrameClasses.of, (source, target)))}
 
 

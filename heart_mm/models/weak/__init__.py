@@ -6,14 +6,14 @@ Shapes: B clips, T frames, N regions in a frame, K nouns of a sentence (padded),
 region's features, D of the shared space.
 """
 
+from heart_mm.models.encoders.detector_proposals import DetectorProposals
+from heart_mm.models.encoders.proposals import MSERProposals
 from heart_mm.models.weak.base import ObjectGrounder
-from heart_mm.models.weak.detector_proposals import DetectorProposals
 from heart_mm.models.weak.groundr import GroundR
 from heart_mm.models.weak.loss_weighting import LossWeightingGrounder
 from heart_mm.models.weak.losses import RankingLoss, VisualClusteringLoss
 from heart_mm.models.weak.mil import MILGrounder
 from heart_mm.models.weak.nouns import ListedNouns, TaggedNouns
-from heart_mm.models.weak.proposals import MSERProposals
 from heart_mm.models.weak.words import GloVeWords, LearnedWords, TransformerWords
 
 __all__ = [

@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from heart_mm.errors import InputError
-from heart_mm.models.adaptation.running_mean import follow
+from heart_mm.models.adaptation.running_mean import ema_update
 from heart_mm.models.grounders.base import UNKNOWN_WINDOW
 from heart_mm.models.precision import autocast
 from heart_mm.models.weak.losses import Matches, own
@@ -104,12 +104,12 @@ class ObjectGrounder(BaseModel):
         named = [self.nouns.name_of(record.noun)] if record.noun else self.queries(record.query)
         if named and named[0] and self.words.knows(named[0]):
             return named[0]
-        cure = 'Name the thing in English, or give it as the noun.'
+        hint = 'Name the thing in English, or give it as the noun.'
         if known := self.nouns.vocabulary:
             more = f' and {len(known) - SHOWN_NOUNS} more' * (len(known) > SHOWN_NOUNS)
-            cure = f'Use one of its nouns: {", ".join(known[:SHOWN_NOUNS])}{more}.'
+            hint = f'Use one of its nouns: {", ".join(known[:SHOWN_NOUNS])}{more}.'
         text = record.noun or record.query
-        raise InputError(f'{record.origin}: the model knows no noun in "{text:.60}". {cure}')
+        raise InputError(f'{record.origin}: the model knows no noun in "{text:.60}". {hint}')
 
     def match(self, features: Tensor, nouns: Sequence[Sequence[str]]) -> Matches:
         """(B, T, N, C) scaled features against the nouns of each sentence."""
@@ -155,7 +155,7 @@ class ObjectGrounder(BaseModel):
         is_absent = (~shared_nouns(nouns, matches.mask.device)) & matches.mask  # (B, B, K)
         absent = (matches.best.mean(dim=-1) * is_absent).sum() / is_absent.sum()
         present = (own(matches.best).amax(dim=-1) * matches.mask).sum() / matches.mask.sum()
-        follow(self.score_levels, torch.stack([absent, present]), momentum=0.02)
+        ema_update(self.score_levels, torch.stack([absent, present]), momentum=0.02)
 
     def _predict(self, inputs: Sequence[Regions | None], samples: list[TubeDataSample]) -> None:
         """Sets `pred_tube`, which is None without frames or without a noun that the model knows."""

@@ -1,8 +1,8 @@
 """Which words of a sentence are its queries."""
 
-from heart_mm.language import base_words, tagged_nouns
-from heart_mm.noun_list import MAX_NOUN, NounList
 from heart_mm.registry import MODELS
+from heart_mm.text.language import base_words, tagged_nouns
+from heart_mm.text.noun_list import MAX_NOUN, NounList
 
 
 @MODELS.register_module()

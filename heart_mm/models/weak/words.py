@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from heart_mm.errors import InputError
-from heart_mm.files import read_lines
+from heart_mm.io.files import read_lines
 from heart_mm.models.layers.text import TransformerTextEncoder
 from heart_mm.registry import MODELS
 

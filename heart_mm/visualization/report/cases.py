@@ -6,13 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from heart_mm.datasets.fit import segment_within
-from heart_mm.datasets.formats.tube_file import read_tube_file
-from heart_mm.datasets.video import Video
 from heart_mm.errors import InputError, VideoError
 from heart_mm.evaluation.pairs import Pairs
 from heart_mm.evaluation.scores import score, summarise, summarise_kinds, whole_clip_answer
-from heart_mm.files import PathLike
+from heart_mm.io.files import PathLike
+from heart_mm.io.formats.tube_file import read_tube_file
+from heart_mm.io.validation import segment_within
+from heart_mm.io.video import Video
 from heart_mm.structures import Record, Span, Tube
 from heart_mm.visualization.drawing import COLOURS, TRUE_COLOUR, Mark
 from heart_mm.visualization.render import write_preview

@@ -4,7 +4,7 @@ from jinja2 import Environment, PackageLoader
 
 from heart_mm import __version__
 from heart_mm.evaluation.scores import columns_of
-from heart_mm.files import PathLike, replacing
+from heart_mm.io.files import PathLike, atomic_write
 
 
 def write_page(path: PathLike, **content: Any) -> None:
@@ -12,5 +12,5 @@ def write_page(path: PathLike, **content: Any) -> None:
     text = pages.get_template('page.html').render(
         content, columns_of=columns_of, version=__version__
     )
-    with replacing(path) as partial:
+    with atomic_write(path) as partial:
         partial.write_text(text, errors='replace')

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from heart_mm.evaluation.health import COLUMNS, HEALTH, advice
+from heart_mm.evaluation.model_selection import COLUMNS, HEALTH, advice
 from heart_mm.evaluation.scores import table_rows
-from heart_mm.files import read_json, read_lines
+from heart_mm.io.files import read_json, read_lines
 from heart_mm.visualization.report import charts
 
 MOMENTS = 'before', 'after'

@@ -1,0 +1,1 @@
+"""Generated videos, for the tests and the demo."""

@@ -1,0 +1,1 @@
+"""The training loops, whose iterations are whole optimiser steps."""

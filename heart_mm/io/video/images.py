@@ -1,0 +1,127 @@
+"""A folder of pictures as the frames of a video."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from heart_mm.errors import VideoError
+from heart_mm.io.files import IMAGE_SUFFIXES, files_in
+from heart_mm.io.video.display import shrunk
+from heart_mm.io.video.timeline import Timeline
+from heart_mm.io.video.tone import Levels, frames_to_measure, levels_of, stretched
+from heart_mm.limits import require_frame_size
+
+DECIMAL = re.compile(r'(?<![\d.])(\d+\.\d+(?!\.?\d))|(\d+)')
+NEAREST = 25  # frames that are tried in place of a damaged one
+
+
+def frame_files(folder: Path) -> list[Path]:
+    """In the order of the numbers in their names, which may be times such as 0.25."""
+    paths = files_in(folder, IMAGE_SUFFIXES)
+    if not paths:
+        raise VideoError(f'{folder}: a folder with no pictures. Give a video, or its frames.')
+    by_number: dict[tuple[int, ...], Path] = {}
+    for path in paths:
+        numbers = tuple(map(int, re.findall(r'\d+', path.stem)))
+        # With their digits, since 0.05 is not 0.5.
+        mark: Any = re.findall(r'\d+\.\d+', path.stem) and (
+            *numbers,
+            *re.findall(r'\.\d+', path.stem),
+        )
+        if (other := by_number.setdefault(mark or numbers, path)) != path and numbers:
+            raise VideoError(
+                f'{folder}: {other.name} and {path.name} would be the same frame. Keep only the '
+                'frames of one video in the folder, without masks or copies.'
+            )
+    if () in by_number and len(by_number) > 2:
+        raise VideoError(
+            f'{by_number[()]}: has no number, as the other frames do. Move it out of the folder.'
+        )
+    # No one writes a time as 1.10 beside 1.9, so there the second number counts frames.
+    if not any('.' in x.stem for x in paths) or any(
+        re.search(r'\.\d+0(?!\d)', x.stem) for x in paths
+    ):
+        return paths
+    return sorted(paths, key=_by_time)
+
+
+def _by_time(path: Path) -> list[Any]:
+    parts = DECIMAL.split(path.stem.lower())
+    return [float(part) if at % 3 else part for at, part in enumerate(parts) if part is not None]
+
+
+class FrameFolder:
+    """As `VideoFile`. A picture that cannot be read shows the one before it."""
+
+    cut_off = None
+
+    def __init__(self, paths: Sequence[Path], version: tuple[int, ...], fps: float) -> None:
+        self.paths, self.version = paths, version
+        self.timeline, self.clock = Timeline.even(len(paths), fps), (fps, 0.0)
+        self._damaged: set[int] = set()
+
+    @cached_property
+    def _first(self) -> tuple[tuple[int, int], bool]:
+        image = self._readable(0)
+        return (image.height, image.width), image.mode != 'RGB'
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._first[0]
+
+    def pictures(self, wanted: np.ndarray, max_side: int | None) -> Iterator[np.ndarray]:
+        (height, width), is_deep_grey = self._first
+        for frame in wanted.tolist():
+            image = self._readable(frame)
+            if (image.size, image.mode != 'RGB') != ((width, height), is_deep_grey):
+                raise VideoError(
+                    f'{self.paths[frame]}: is {image.width} x {image.height}, and '
+                    f'{self.paths[0].name} is {width} x {height} or of another depth. Keep only '
+                    'the frames of one video in the folder.'
+                )
+            if is_deep_grey:
+                image = Image.fromarray(stretched(np.asarray(image), self._levels))
+            yield np.asarray(image.resize(shrunk(width, height, max_side)))
+
+    def check(self) -> None:
+        for _ in self.pictures(np.arange(len(self.paths)), max_side=1):
+            pass
+
+    def damaged_frames(self) -> list[int]:
+        return sorted(self._damaged)
+
+    @cached_property
+    def _levels(self) -> Levels:
+        measured = frames_to_measure(len(self.paths))
+        return _levels(tuple(self.paths[i] for i in measured), self.version)
+
+    def _readable(self, frame: int) -> Image.Image:
+        before = range(frame, max(-1, frame - NEAREST), -1)
+        for other in (*before, *range(frame + 1, min(frame + NEAREST, len(self.paths)))):
+            if image := _upright(self.paths[other]):
+                return image
+            self._damaged.add(other)
+        raise VideoError(f'{self.paths[frame]}: not a readable picture. Replace it.')
+
+
+@lru_cache(maxsize=4096)
+def _levels(paths: tuple[Path, ...], version: tuple[int, ...]) -> Levels:
+    return levels_of(np.asarray(x) for x in map(_upright, paths) if x and x.mode != 'RGB')
+
+
+def _upright(path: Path) -> Image.Image | None:
+    """In RGB, unless it is grey of more than eight bits."""
+    with (
+        suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError),
+        Image.open(path) as image,
+    ):
+        require_frame_size(image.height, image.width, path)
+        upright = ImageOps.exif_transpose(image)
+        return upright if image.mode.startswith(('I', 'F')) else upright.convert('RGB')
+    return None

@@ -1,0 +1,1 @@
+"""Pretrained encoders of single frames."""

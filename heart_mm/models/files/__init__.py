@@ -1,0 +1,1 @@
+"""Models as files: exports, checkpoints, hub files, and the weights of other projects."""

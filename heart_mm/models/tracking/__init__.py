@@ -1,0 +1,1 @@
+"""From boxes on single frames to tracks."""

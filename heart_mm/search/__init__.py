@@ -1,0 +1,1 @@
+"""From queries to tubes, for any model: windows, ranking and resumable batches."""

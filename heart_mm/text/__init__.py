@@ -1,0 +1,1 @@
+"""Words, nouns, phrases and colours of English sentences. Nothing here needs torch."""
