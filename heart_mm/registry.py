@@ -53,7 +53,7 @@ DATASETS = _child(
 )
 DATA_SAMPLERS = _child(roots.DATA_SAMPLERS, 'datasets.clip_batches')
 TRANSFORMS = _child(roots.TRANSFORMS, 'datasets.transforms')
-MODELS = _child(roots.MODELS, 'models', 'models.weak')
+MODELS = _child(roots.MODELS, 'models.registered')
 METRICS = _child(roots.METRICS, 'evaluation.metrics')
 LOOPS = _child(roots.LOOPS, 'engine')
 HOOKS = _child(roots.HOOKS, 'engine', 'visualization.visualizer')

@@ -50,4 +50,5 @@ def data_root(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv('HEART_MM_DATA', str(root))
         patch.setenv('XDG_STATE_HOME', str(tmp_path_factory.mktemp('state')))
+        patch.setenv('HEART_MM_CACHE', str(tmp_path_factory.mktemp('cache')))
         yield root

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from heart_mm.apis import runs
 from heart_mm.apis.configs import load_config, packaged_configs
 from heart_mm.datasets.synthetic import shapes
+from heart_mm.errors import InputError
 from heart_mm.evaluation.scores import table_rows
 from heart_mm.models.files.checkpoints import read_grounder_weights
 from heart_mm.registry import METRICS, MODELS, TRANSFORMS
@@ -170,3 +171,15 @@ def test_the_small_config_runs_on_real_footage_from_pretrained_weights(tmp_path,
     assert torch.equal(stem, pretrained['conv1.weight'])
     scores = runs.test(cfg, tmp_path / 'source.pth')['all']
     assert (scores['samples'], scores['unanswered']) == (3, 0)
+
+
+def test_an_option_names_an_item_of_a_list_by_its_type():
+    key = 'train_dataloader.dataset.target.pipeline.{}.num_frames'
+    by_type, by_number = (
+        load_config('heart/stcat_tiny', {key.format(x): 5}) for x in ('SampleClip', 1)
+    )
+    assert by_type.to_dict() == by_number.to_dict() != load_config('heart/stcat_tiny').to_dict()
+    with pytest.raises(
+        InputError, match=r'0 parts of the type Sample.* one of OpenVideo, SampleClip'
+    ):
+        load_config('heart/stcat_tiny', {key.format('Sample'): 5})

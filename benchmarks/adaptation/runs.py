@@ -11,7 +11,7 @@ import torch
 from mmengine.config import Config
 
 from benchmarks.adaptation.rows import ROWS, Run
-from heart_mm.apis.configs import load_config
+from heart_mm.apis.configs import load_config, merge_options
 from heart_mm.apis.demo import benchmark_options
 from heart_mm.apis.runs import test, train
 from heart_mm.engine.work_dir import LAST, SOURCE, candidate_path
@@ -21,7 +21,7 @@ from heart_mm.io.files import read_json, write_json
 
 def configure(run: Run, work_dir: Path, options: dict[str, Any]) -> Config:
     cfg = load_config(ROWS[run.row].config, work_dir=work_dir / run.name)
-    cfg.merge_from_dict(benchmark_options(cfg, work_dir / 'data', run.shifts[0], run.seed, options))
+    merge_options(cfg, benchmark_options(cfg, work_dir / 'data', run.shifts[0], run.seed, options))
     cfg.env_cfg.mp_cfg.mp_start_method = 'spawn'  # as this worker began
     if run.start:
         cfg.train_cfg.source_checkpoint = str(work_dir / run.start.name / SOURCE)

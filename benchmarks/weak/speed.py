@@ -4,6 +4,7 @@ Run: python -m benchmarks.weak.speed TUBES...
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,10 +20,11 @@ import numpy as np
 
 from heart_mm.apis.configs import load_config
 from heart_mm.datasets.object_datasets import ObjectDataset
+from heart_mm.io.feature_store import FOLDER_VARIABLE
 from heart_mm.io.formats.tube_file import read_tube_file, write_tube_file
 from heart_mm.io.video import Video, write_video
 from heart_mm.structures import Record
-from heart_mm.visualization.render import render_tubes
+from heart_mm.visualization.render import render_output, render_tubes
 
 CONFIG = 'weak/contextual_mil'
 FEW, MANY = 8, 10_000  # videos, and sentences
@@ -79,7 +81,9 @@ def rows(records: list[Record], folder: Path) -> Iterator[Row]:
     few = [record for record in records if record.video in videos[:FEW]]
     for name, own in {'few': few, 'all': records}.items():
         seconds = timed(extract, own, folder / name)
-        yield 'Extraction', f'{len(list(folder.glob(f"{name}/*/*"))):,} sampled frames', seconds
+        groups = list(folder.glob(f'{name}/features/[0-9a-f]*/'))
+        frames = sum(len(list(group.iterdir())) - 1 for group in groups)  # one tells of the video
+        yield 'Extraction', f'{frames:,} sampled frames', seconds
     cache, many = folder / 'all', in_segments(records, MANY)
     seconds = timed(train, records, folder / 'run', cache, 30)
     yield 'Training', f'{len(records)} sentences, 30 epochs', seconds
@@ -92,7 +96,12 @@ def rows(records: list[Record], folder: Path) -> Iterator[Row]:
         out, size = folder / f'{video.stem}-found.jsonl', f'{len(Video(video)):,} frames'
         model = '--checkpoint', folder / 'run/last.pth'
         yield 'Grounding', size, timed(command, 'ground', video, *sentences, *model, '--out', out)
-        yield 'Rendering', size, timed(render_tubes, folder / 'shown.mp4', read_tube_file(out))
+        found = read_tube_file(out)
+        yield (
+            'Rendering',
+            size,
+            timed(render_tubes, render_output(folder / 'shown.mp4', found), found),
+        )
 
 
 def main() -> None:
@@ -102,6 +111,7 @@ def main() -> None:
     records = [replace(x, id=f'{i}-{x.id}') for i, own in enumerate(files) for x in own]
     print('| Work | Input | Seconds |\n|---|---|---|')
     with tempfile.TemporaryDirectory() as folder:
+        os.environ[FOLDER_VARIABLE] = folder  # grounding finds nothing stored
         for name, size, seconds in rows(records, Path(folder)):
             print(f'| {name} | {size} | {seconds:.3g} |', flush=True)
 

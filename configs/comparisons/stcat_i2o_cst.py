@@ -2,4 +2,4 @@
 _base_ = ['../heart/stcat_i2o.py', '../_base_/comparisons.py']
 
 model = _base_.comparisons['cst']
-custom_hooks = [dict(_base_.custom_hooks[0], alpha=None)]
+custom_hooks = [dict(_base_.ema_teacher, alpha=None)]

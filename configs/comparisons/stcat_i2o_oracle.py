@@ -2,6 +2,6 @@
 _base_ = ['../heart/stcat_i2o.py', '../_base_/comparisons.py']
 
 model = _base_.comparisons['no_target']
-custom_hooks = [_base_.custom_hooks[0]]
+custom_hooks = [_base_.ema_teacher]
 _target = _base_.train_dataloader.dataset.target
 train_dataloader = dict(dataset=dict(target=None, labelled_target=_target))

@@ -2,4 +2,4 @@
 _base_ = ['../heart/stcat_i2o.py', '../_base_/comparisons.py']
 
 model = _base_.comparisons['no_target']
-custom_hooks = [_base_.custom_hooks[0]]
+custom_hooks = [_base_.ema_teacher]

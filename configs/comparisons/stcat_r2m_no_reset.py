@@ -1,4 +1,4 @@
 # HEART without masked retraining.
 _base_ = '../heart/stcat_r2m.py'
 
-custom_hooks = [_base_.custom_hooks[0]]
+custom_hooks = [_base_.ema_teacher]

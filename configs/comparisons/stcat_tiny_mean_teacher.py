@@ -2,4 +2,4 @@
 _base_ = ['../heart/stcat_tiny.py', '../_base_/comparisons.py']
 
 model = _base_.comparisons['self_training']
-custom_hooks = [_base_.custom_hooks[0]]
+custom_hooks = [_base_.ema_teacher]

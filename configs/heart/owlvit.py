@@ -8,9 +8,13 @@ model = dict(
 )
 
 # The model resizes frames itself. In testing it follows all of them, and detects on a few.
-train_pipeline = [step for step in _base_.train_pipeline if step['type'] != 'ResizeClip']
-train_pipeline[1] = dict(type='SampleClip', num_frames=4, crop_prob=0.5)
-train_pipeline[2] = dict(type='DecodeFrames', max_side=768)
+_changed = dict(
+    SampleClip=dict(type='SampleClip', num_frames=4, crop_prob=0.5),
+    DecodeFrames=dict(type='DecodeFrames', max_side=768),
+)
+train_pipeline = [
+    _changed.get(x['type'], x) for x in _base_.train_pipeline if x['type'] != 'ResizeClip'
+]
 test_pipeline = [
     dict(type='OpenVideo'),
     dict(type='SampleClip', num_frames=600),

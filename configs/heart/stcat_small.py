@@ -41,10 +41,8 @@ train_cfg = dict(
     ),
     adaptation=dict(steps=100, optim_wrapper=dict(optimizer=dict(lr=1e-4))),
 )
-custom_hooks = [
-    dict(type='EMATeacherHook', alpha=0.95, source_alpha=0.95),
-    dict(type='MaskedRetrainingHook', resets=1),
-]
+ema_teacher = dict(type='EMATeacherHook', alpha=0.95, source_alpha=0.95)
+custom_hooks = [ema_teacher, dict(type='MaskedRetrainingHook', resets=1)]
 default_hooks = dict(logger=dict(interval=20), checkpoint=dict(interval=100))
 
 val_cfg = val_evaluator = None  # a new target has no labels to validate on

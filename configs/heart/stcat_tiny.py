@@ -48,8 +48,6 @@ train_cfg = dict(
         param_scheduler=[dict(type='CosineAnnealingLR', by_epoch=False, eta_min_ratio=0.05)],
     ),
 )
-custom_hooks = [
-    dict(type='EMATeacherHook', alpha=0.98, source_alpha=0.99),
-    dict(type='MaskedRetrainingHook', resets=1),
-]
+ema_teacher = dict(type='EMATeacherHook', alpha=0.98, source_alpha=0.99)
+custom_hooks = [ema_teacher, dict(type='MaskedRetrainingHook', resets=1)]
 default_hooks = dict(checkpoint=dict(interval=250))

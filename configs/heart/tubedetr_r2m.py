@@ -9,8 +9,11 @@ model = dict(
 
 # It reads sentences as written, and is tested in one pass of as many frames as it trains on.
 train_pipeline = [step for step in _base_.train_pipeline if step['type'] != 'CleanSentence']
-test_pipeline = [step for step in _base_.test_pipeline if step['type'] != 'CleanSentence']
-test_pipeline[1] = dict(type='SampleClip', num_frames=64)
+test_pipeline = [
+    dict(step, num_frames=64) if step['type'] == 'SampleClip' else step
+    for step in _base_.test_pipeline
+    if step['type'] != 'CleanSentence'
+]
 
 train_dataloader = dict(
     dataset=dict(source=dict(pipeline=train_pipeline), target=dict(pipeline=train_pipeline))

@@ -2,4 +2,4 @@
 _base_ = 'tubedetr_tiny.py'
 
 model = dict(pseudo_labels=None, afa=None, gba=None)
-custom_hooks = [hook for hook in _base_.custom_hooks if hook['type'] != 'MaskedRetrainingHook']
+custom_hooks = [_base_.ema_teacher]

@@ -2,10 +2,12 @@
 _base_ = ['../heart/stcat_i2o.py', '../_base_/models/heart_plus.py']
 
 model = _base_.heart_plus
-custom_hooks = [_base_.custom_hooks[0], dict(type='HealthHook')]
+custom_hooks = [_base_.ema_teacher, dict(type='HealthHook')]
 
-_pipeline = _base_.train_pipeline
-_pipeline[-2] = dict(type='StrongView', hue=0.0, grey_prob=0.0)
+_strong_view = dict(type='StrongView', hue=0.0, grey_prob=0.0)
+train_pipeline = [_strong_view if x['type'] == 'StrongView' else x for x in _base_.train_pipeline]
 train_dataloader = dict(
-    dataset=dict(source=dict(pipeline=_pipeline), target=dict(pipeline=_pipeline), held_out=160)
+    dataset=dict(
+        source=dict(pipeline=train_pipeline), target=dict(pipeline=train_pipeline), held_out=160
+    )
 )

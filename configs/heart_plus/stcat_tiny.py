@@ -2,7 +2,7 @@
 _base_ = ['../heart/stcat_tiny.py', '../_base_/models/heart_plus.py']
 
 model = _base_.heart_plus
-custom_hooks = [_base_.custom_hooks[0], dict(type='HealthHook', checks=4)]
+custom_hooks = [_base_.ema_teacher, dict(type='HealthHook', checks=4)]
 
 # No flip, hue or greyscale: in an unknown vocabulary, any word may name a side or a colour.
 train_pipeline = [

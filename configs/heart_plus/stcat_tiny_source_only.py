@@ -2,4 +2,4 @@
 _base_ = 'stcat_tiny.py'
 
 model = dict(pseudo_labels=None, afa=None)
-custom_hooks = [_base_.custom_hooks[0]]
+custom_hooks = [_base_.ema_teacher]

@@ -15,11 +15,11 @@ train_pipeline = [
     dict(
         type='ExtractRegions',
         proposer=dict(type='DetectorProposals', name='facebook/detr-resnet-50', count=20),
-        disk_cache='{{$HEART_MM_DATA:data}}/regions',
     ),
     dict(type='PackTubeInputs'),
 ]
-test_pipeline = [train_pipeline[0], dict(type='SampleByClock', fps=4), *train_pipeline[2:]]
+_every_tick = dict(type='SampleByClock', fps=4)
+test_pipeline = [_every_tick if x['type'] == 'SampleByClock' else x for x in train_pipeline]
 
 train_dataloader = dict(
     dataset=dict(target=dict(type='ObjectDataset', ann_file='train.csv', pipeline=train_pipeline))

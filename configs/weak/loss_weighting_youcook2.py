@@ -6,4 +6,8 @@ model = dict(
 )
 optim_wrapper = _base_.loss_weighting['optim_wrapper']
 train_cfg = _base_.loss_weighting['train_cfg']
-_base_.train_dataloader.dataset.target.pipeline[1].at_random = True
+train_pipeline = [
+    dict(step, at_random=True) if step['type'] == 'SampleByClock' else step
+    for step in _base_.train_pipeline
+]
+train_dataloader = dict(dataset=dict(target=dict(pipeline=train_pipeline)))

@@ -6,8 +6,8 @@ from typing import Any
 
 from mmengine.config import Config
 
-from heart_mm.apis.configs import load_config
-from heart_mm.apis.fitting import fit_to_data, fit_to_model
+from heart_mm.apis.configs import load_config, merge_options
+from heart_mm.apis.fitting import clean_as_tested, fit_to_data, fit_to_model, fitted_options
 from heart_mm.apis.model_settings import is_weak, merge_model_settings
 from heart_mm.apis.runs import NO_VALIDATION, require_data, train_with_progress
 from heart_mm.datasets.base import some_videos_may_be_gone
@@ -136,6 +136,9 @@ def _configure(
         fit_to_model(cfg)
     elif source and cfg.get('fit_to_data'):
         fit_to_data(cfg, datasets[0].records(), **cfg.fit_to_data)
+    merge_options(cfg, fitted_options(cfg, options))
+    if stored:
+        clean_as_tested(cfg)
     return cfg
 
 

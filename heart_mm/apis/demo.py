@@ -8,7 +8,7 @@ from typing import Any
 
 from mmengine.config import Config
 
-from heart_mm.apis.configs import load_config
+from heart_mm.apis.configs import load_config, merge_options
 from heart_mm.apis.report import REPORT, write_report
 from heart_mm.apis.runs import NO_VALIDATION, require_data, test, train_with_progress
 from heart_mm.datasets.domain_pair import DomainPair
@@ -51,7 +51,7 @@ def _run_demo(
     recipe = load_config(RECIPE, options, folder / 'adapted')  # refuses an option that fits neither
     control = load_config(CONTROL, work_dir=folder / 'source_only')
     for cfg in (recipe, control):
-        cfg.merge_from_dict(benchmark_options(cfg, folder / 'data', SHIFT, seed, options))
+        merge_options(cfg, benchmark_options(cfg, folder / 'data', SHIFT, seed, options))
     source_model = Path(recipe.train_cfg.source_checkpoint or Path(recipe.work_dir, SOURCE))
     control.train_cfg.source_checkpoint = str(source_model)
 
@@ -111,8 +111,9 @@ def _has_part(cfg: Any, key: str) -> bool:
     """Whether the dotted key is a setting of a part that is there and switched on."""
     *path, last = key.split('.')
     for name in path:
-        is_list = isinstance(cfg, list | tuple)
-        cfg = (dict(enumerate(cfg)).get(int(name)) if is_list else cfg.get(name)) or {}
+        if isinstance(cfg, list | tuple):
+            cfg = {str(label): x for i, x in enumerate(cfg) for label in (i, x.get('type'))}
+        cfg = cfg.get(name) or {}
     return bool(cfg) and (path != ['model'] or cfg.get(last, True) is not None)
 
 

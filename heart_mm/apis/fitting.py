@@ -1,7 +1,7 @@
 """The size and length of a model's clips, taken from the data or from a trained model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,9 +74,22 @@ def fit_to_model(cfg: Config) -> None:
                 step['num_frames'] = (
                     most if cfg.get('fit_to_data') else min(step['num_frames'], most)
                 )
-        # Sentences are cleaned as the model is used to, and before any step reads them.
+
+
+def clean_as_tested(cfg: Config) -> None:
+    """Clean the sentences as the model is used to, and before any step reads them."""
+    cleaning = [x for x in cfg.test_dataloader.dataset.pipeline if x['type'] == 'CleanSentence']
+    for pipeline in _training_pipelines(cfg):
         pipeline[:] = [step for step in pipeline if step['type'] != 'CleanSentence']
-        pipeline[:0] = [tested['CleanSentence']] if 'CleanSentence' in tested else []
+        pipeline[:0] = cleaning
+
+
+def fitted_options(cfg: Config, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that fitting may have changed. They are merged again, so that they win."""
+    domains = DomainPair.parts(cfg.train_dataloader.dataset)
+    starts = [f'train_dataloader.dataset.{domain}.pipeline.' for domain in domains]
+    starts += 'test_dataloader.dataset.pipeline.', 'model.grounder.passes'
+    return {key: value for key, value in options.items() if key.startswith(tuple(starts))}
 
 
 def _measure(record: Record) -> tuple[float, float, float, float]:

@@ -3,57 +3,29 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from itertools import batched
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-import numpy as np
-import torch
-from mmengine.config import Config
-from mmengine.dataset import Compose, pseudo_collate
-from mmengine.device import get_device
 from mmengine.infer import BaseInferencer
-from mmengine.registry import DefaultScope
-from tqdm import tqdm
-from transformers.initialization import no_init_weights
 
-from heart_mm.apis.configs import load_config, packaged_configs
-from heart_mm.apis.model_settings import merge_model_settings
-from heart_mm.datasets.base import load_clip
-from heart_mm.datasets.transforms import ExtractRegions
-from heart_mm.errors import InputError, VideoError
-from heart_mm.io.files import PathLike, version_of
-from heart_mm.io.formats.tube_file import SECONDS_KEY, tube_row, with_noun, with_shape
+from heart_mm.apis.configs import packaged_configs
+from heart_mm.apis.searchers import open_searcher
+from heart_mm.errors import InputError
+from heart_mm.io.files import PathLike
+from heart_mm.io.formats.tube_file import tube_row
 from heart_mm.io.outputs import Output
 from heart_mm.io.queries import Queries, read_queries, videos_below
-from heart_mm.io.validation import segment_within
-from heart_mm.io.video import Video
-from heart_mm.models import Grounder
-from heart_mm.models.files.checkpoints import read_grounder_weights
-from heart_mm.models.files.model_file import is_model_file
-from heart_mm.models.files.stored_models import read_model
-from heart_mm.models.files.weights import Weights, check_state_dict
-from heart_mm.models.weak import ObjectGrounder
-from heart_mm.registry import MODELS, TRANSFORMS
+from heart_mm.search.answers import Answer, Answerer
+from heart_mm.search.progress import progress_bar
 from heart_mm.search.ranking import ranked
-from heart_mm.search.windows import WHOLE_UP_TO, search_in_windows
-from heart_mm.structures import Record, Span, Tube
+from heart_mm.structures import Record
 from heart_mm.visualization.render import render_output, render_tubes
-
-DEFAULT_CONFIG = 'heart/owlvit'
-
-Clip = dict[int, Record]  # every record that asks about one segment of one video, by position
-
-
-class Answer(NamedTuple):
-    position: int
-    record: Record
-    error: str | None = None
 
 
 class TubeInferencer(BaseInferencer):
-    """Finds tubes. Sentences about one clip share its decoding and its frames' features.
+    """Finds tubes. The pretrained detector encodes footage once, and keeps that for later runs.
 
     Args:
         model: a config's path or packaged name. A checkpoint needs none, and with neither this is
@@ -66,8 +38,7 @@ class TubeInferencer(BaseInferencer):
             does that. By default it is the longest clip that the model trained on.
     """
 
-    preprocess_kwargs: ClassVar[set[str]] = {'progress'}
-    forward_kwargs: ClassVar[set[str]] = {'keep_going'}
+    forward_kwargs: ClassVar[set[str]] = {'keep_going', 'progress'}
     visualize_kwargs: ClassVar[set[str]] = {'render'}
     show_progress = False  # MMEngine's bar writes to standard output
 
@@ -79,38 +50,14 @@ class TubeInferencer(BaseInferencer):
         options: Mapping[str, Any] | None = None,
         window: float | None = None,
     ) -> None:
-        if window is not None and not 0 <= window < math.inf:
-            raise InputError(f'The window is {window} seconds. Give a length, or 0 for none.')
-        self.window, self._progress = window, False
-        self.cfg = (
-            load_config(model or DEFAULT_CONFIG, options) if model or not weights else Config()
-        )
-        state_dict = None
-        if weights and model and not is_model_file(weights):
-            state_dict = read_grounder_weights(weights)
-        elif weights:
-            stored = read_model(weights)
-            merge_model_settings(self.cfg, stored, weights, options or {})
-            state_dict = stored.weights
-        # All that its answers depend on.
-        self.identity = self.cfg.to_dict(), weights and version_of(weights), window
-        with DefaultScope.overwrite_default_scope('heart_mm'):
-            self.model = self._build(state_dict, weights or model)
-            self.pipeline = self._init_pipeline(self.cfg)
-        try:
-            self.model.to(device or get_device()).eval()
-        except (RuntimeError, AssertionError) as error:
-            reason = str(error).strip().partition('\n')[0]
-            raise InputError(f'Cannot use the device {device!r} ({reason}). Try cpu.') from None
-        for step in self.pipeline.transforms:
-            if isinstance(step, ExtractRegions):
-                step.device = next(self.model.parameters()).device
+        self.answerer = Answerer(open_searcher(model, weights, device, options), window)
 
     def __call__(  # type: ignore[override]
         self,
         inputs: Queries,
         sentences: str | Sequence[str] | None = None,
         *,
+        fps: float | None = None,
         render: PathLike | None = None,
         keep_going: bool = False,
         progress: bool = False,
@@ -119,11 +66,15 @@ class TubeInferencer(BaseInferencer):
     ) -> dict[str, Any]:
         """Ground `sentences` in the video `inputs`, or else the queries that `inputs` holds.
 
+        A video is a path, or frames in memory: an array or a tensor, or a list of those or of PIL
+        images.
+
         Queries are a tube file's path, or its lines as dicts. In the result, `predictions` holds
         one such dict for each query, in order, or a `Record` with `return_datasamples`. Given a
         folder of videos, each sentence's tubes are ranked by their scores.
 
         Args:
+            fps: the rate of frames that have none of their own. By default it is 25.
             render: an MP4 to draw the tubes of one video into. `visualization` is its path.
             keep_going: list what cannot be read or answered in `errors`, and do the rest.
             overwrite: let `render` replace a file that is not an earlier render.
@@ -131,6 +82,10 @@ class TubeInferencer(BaseInferencer):
         """
         problems: list[str] = []
         records = read_queries(inputs, sentences, problems if keep_going else None)
+        if fps is not None:
+            if not 0 < fps < math.inf:
+                raise InputError(f'fps is {fps}. Give a rate above 0.')
+            records = [x if x.fps or x.video.is_file() else replace(x, fps=fps) for x in records]
         out = None if render is None else render_output(render, records, overwrite)
         options = {'render': out, 'keep_going': keep_going, 'progress': progress}
         results = super().__call__(records, True, **options)
@@ -144,86 +99,13 @@ class TubeInferencer(BaseInferencer):
     def list_models(scope: str | None = None, patterns: str = r'.*') -> list[str]:
         return packaged_configs()
 
-    def answers(
-        self, records: list[Record], keep_going: bool = False, progress: bool = False
-    ) -> Iterator[list[Answer]]:
-        """Each clip's answers as soon as they are found, for a batch too long to wait for."""
-        return (self.forward(clip, keep_going) for clip in self.preprocess(records, 1, progress))
+    def preprocess(self, inputs: list[Record], batch_size: int) -> Iterator[list[Record]]:  # type: ignore[override]
+        yield inputs  # the searcher makes its own batches
 
-    def preprocess(  # type: ignore[override]
-        self, inputs: list[Record], batch_size: int, progress: bool
-    ) -> Iterator[Clip]:
-        clips: dict[Any, Clip] = {}
-        for position, record in enumerate(inputs):
-            clips.setdefault(record.clip, {})[position] = record
-        self._progress = progress
-        is_quiet = not progress or len(clips) < 2
-        yield from tqdm(clips.values(), 'Grounding', unit='clip', disable=is_quiet)
-
-    def forward(self, inputs: Clip, keep_going: bool) -> list[Answer]:  # type: ignore[override]
-        asked, refused = {}, []
-        for position, record in inputs.items():
-            try:
-                asked[position] = self._question(record)
-            except InputError as error:
-                if not keep_going:
-                    raise
-                refused.append(Answer(position, record, str(error)))
-        return refused + (self._answer(asked, keep_going) if asked else [])
-
-    def _answer(self, asked: Clip, keep_going: bool) -> list[Answer]:
-        try:
-            return list(map(Answer, asked, self._ground(list(asked.values())), strict=True))
-        except InputError as error:
-            if not keep_going:
-                raise
-            if isinstance(error, VideoError) or len(asked) == 1:
-                return [Answer(i, x, f'{x.origin}: {error}') for i, x in asked.items()]
-        # One sentence may be to blame, such as one that is too long.
-        halves = batched(asked.items(), -(-len(asked) // 2), strict=False)
-        return [*self._answer(dict(half), keep_going) for half in halves]
-
-    @property
-    def follows_nouns(self) -> bool:
-        return isinstance(self.model, ObjectGrounder)
-
-    def _question(self, record: Record) -> Record:
-        """For a weakly supervised model, the record with the noun that its tube will follow."""
-        if not isinstance(self.model, ObjectGrounder):
-            return record
-        noun = self.model.noun_of(record)
-        return record if record.noun else with_noun(record, noun)
-
-    @torch.inference_mode()
-    def _ground(self, records: list[Record]) -> list[Record]:
-        video = Video.of(records[0])
-        segment = segment_within(records[0], len(video))
-        length, window = segment[1] - segment[0] + 1, self.model.window
-        if self.window is not None:
-            wanted = self.window * (records[0].fps or video.fps)
-            window = max(2, round(wanted)) if wanted else length
-
-        def look(frames: Span, sentences: Sequence[int]) -> list[Tube]:
-            asked = [replace(records[i], segment=frames) for i in sentences]
-            batch = pseudo_collate(load_clip(self.pipeline, asked, with_answers=False))
-            tubes = [_tidy(sample.pred_tube) for sample in self.model.test_step(batch)]
-            bar.update(max(0, frames[1] + 1 - segment[0] - bar.n))
-            return tubes
-
-        is_quiet = not self._progress or length <= WHOLE_UP_TO * window
-        with tqdm(None, video.path.name, length, False, unit='frame', disable=is_quiet) as bar:
-            tubes = search_in_windows(look, segment, window, len(records))
-        found = []
-        for record, tube in zip(records, tubes, strict=True):
-            seconds = [round(time, 3) for time in video.seconds(tube.span)]
-            extra = record.extra | {SECONDS_KEY: seconds}
-            if not math.isfinite(tube.score or 0) or np.isinf(tube.boxes).any():
-                raise InputError(
-                    "The model's answer is not a finite number. Use another checkpoint."
-                )
-            record = replace(record, segment=segment, answer=tube, extra=extra)
-            found.append(with_shape(record, record.frame_shape or video.shape))
-        return found
+    def forward(self, inputs: list[Record], keep_going: bool, progress: bool) -> list[Answer]:  # type: ignore[override]
+        with progress_bar('Grounding') if progress else nullcontext(lambda _: None) as on_progress:
+            answerer = replace(self.answerer, keep_going=keep_going, on_progress=on_progress)
+            return [*answers for answers in answerer.answers(inputs)]
 
     def visualize(  # type: ignore[override]
         self, inputs: list[Record], preds: list[Answer], render: Output | None
@@ -242,25 +124,5 @@ class TubeInferencer(BaseInferencer):
             'errors': [answer.error for answer in sorted(preds) if answer.error],
         }
 
-    def _init_pipeline(self, cfg: Config) -> Compose:
-        return Compose([TRANSFORMS.build(step) for step in cfg.test_dataloader.dataset.pipeline])
-
-    def _build(
-        self, state_dict: Weights | None, name: PathLike | None
-    ) -> Grounder | ObjectGrounder:
-        with no_init_weights():  # drawing random weights takes seconds, and all are replaced
-            model = MODELS.build(self.cfg.model.get('grounder', self.cfg.model))
-        if state_dict is not None:
-            check_state_dict(model.state_dict(), state_dict, str(name))
-            model.load_state_dict(state_dict, assign=True)
-        elif model.works_untrained:
-            model.init_weights()
-        else:
-            raise InputError(f'The model of {name} must be trained first. Give its checkpoint.')
-        return model
-
-
-def _tidy(tube: Tube) -> Tube:
-    """Cut to its span, with boxes to a hundredth of a pixel."""
-    tube = tube.trimmed()
-    return replace(tube, boxes=tube.boxes.round(2))
+    def _init_pipeline(self, cfg: Any) -> Any:
+        raise NotImplementedError('The searcher has its own.')

@@ -10,6 +10,7 @@ from mmengine.config import Config
 from mmengine.registry import Registry
 from transformers.initialization import no_init_weights
 
+from heart_mm.apis.configs import merge_options
 from heart_mm.errors import InputError
 from heart_mm.io.files import PathLike
 from heart_mm.models.files.allowed_parts import parts_in
@@ -36,7 +37,7 @@ def merge_model_settings(
     changes = {key: x for key, x in options.items() if key.startswith((MODEL_KEY, PIPELINE_KEY))}
     cfg.merge_from_dict({PIPELINE_KEY: stored.pipeline})
     try:
-        cfg.merge_from_dict(changes)
+        merge_options(cfg, changes)
     except (KeyError, TypeError) as error:
         raise InputError(f'{path}: the options do not fit its settings ({error}).') from None
 

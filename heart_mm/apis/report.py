@@ -15,8 +15,10 @@ from heart_mm.structures import Record
 from heart_mm.visualization.report.cases import describe_predictions
 from heart_mm.visualization.report.page import write_page
 from heart_mm.visualization.report.training import describe_run, log_files
-lazy from heart_mm.apis.inferencer import TubeInferencer
+lazy from heart_mm.apis.searchers import open_searcher
+lazy from heart_mm.search.answers import Answerer
 lazy from heart_mm.search.batches import ground_into
+lazy from heart_mm.search.progress import progress_bar
 
 REPORT = 'report.html'
 UNLABELLED_CASES = 12  # sentences of the target that are grounded if nothing else is given
@@ -91,7 +93,9 @@ def _answer(folder: Path, truth: PathLike | None, scratch: Path) -> dict[str, Pa
         return {}
 
     for name, model in models.items():
-        ground_into(scratch / f'{name}.jsonl', TubeInferencer(weights=model), records)
+        with progress_bar(f'Grounding, {name}') as on_progress:
+            answerer = Answerer(open_searcher(weights=model), None, True, on_progress)
+            ground_into(scratch / f'{name}.jsonl', answerer, records)
     return {name: scratch / f'{name}.jsonl' for name in models}
 
 

@@ -9,8 +9,10 @@ from heart_mm.errors import InputError
 from heart_mm.io.formats.tube_file import check_tube_file_name, read_tube_file, with_noun
 from heart_mm.io.outputs import Output
 from heart_mm.io.queries import read_queries, videos_below
-lazy from heart_mm.apis.inferencer import TubeInferencer
+lazy from heart_mm.apis.searchers import open_searcher
+lazy from heart_mm.search.answers import Answerer
 lazy from heart_mm.search.batches import ground_into, ground_to_stream
+lazy from heart_mm.search.progress import progress_bar
 lazy from heart_mm.visualization.render import render_output, render_tubes
 
 
@@ -70,18 +72,21 @@ def run(args: argparse.Namespace) -> None:
 
     with out.held() if out else nullcontext(), render.held() if render else nullcontext():
         with redirect_stdout(sys.stderr):  # MMEngine logs to standard output
-            model = TubeInferencer(
-                args.config, args.checkpoint, args.device, args.cfg_options, args.window
-            )
-        if args.noun and not model.follows_nouns:
+            searcher = open_searcher(args.config, args.checkpoint, args.device, args.cfg_options)
+        if args.noun and not searcher.follows_nouns:
             raise InputError('--noun is for a weakly supervised model. Put it into the sentence.')
-        job = model, records, is_batch or len(records) > 1, is_ranked
-        if out and not out.is_stream:
-            failures = ground_into(out, *job)
-            found = read_tube_file(out.path) if render else []
-        else:  # a tube file is UTF-8 in every locale
-            with out.path.open('ab') if out else nullcontext(sys.stdout.buffer) as stream:
-                failures, found = ground_to_stream(stream, *job, bool(render), None if out else '.')
+        stream = sys.stdout.buffer  # a tube file is UTF-8 in every locale
+        with progress_bar('Grounding') as on_progress, redirect_stdout(sys.stderr):
+            answerer = Answerer(searcher, args.window, is_batch or len(records) > 1, on_progress)
+            job = answerer, records, is_ranked
+            if out and not out.is_stream:
+                failures = ground_into(out, *job)
+                found = read_tube_file(out.path) if render else []
+            else:
+                with out.path.open('ab') if out else nullcontext(stream) as lines:
+                    failures, found = ground_to_stream(
+                        lines, *job, bool(render), None if out else '.'
+                    )
         if render and any(record.answer for record in found):
             render_tubes(render, found)
     if errors or failures:

@@ -13,9 +13,8 @@ from heart_mm.errors import InputError, VideoError
 from heart_mm.registry import TRANSFORMS
 from heart_mm.structures import Record, Tube
 from heart_mm.structures.data_sample import TubeDataSample
+from heart_mm.text.typography import typed_plainly
 
-# A word processor's quotes and spaces would be other tokens than the same sentence typed plainly.
-STRAIGHT_QUOTES = str.maketrans('\u2018\u2019\u201c\u201d', '\'\'""')
 FEW_RECORDS = 5000  # packing fewer for the workers takes longer than it is worth
 
 _MAY_BE_GONE = ContextVar('may_be_gone', default=0.0)  # a share of a dataset's videos
@@ -140,7 +139,7 @@ def pipeline_input(record: Record, tube: Tube | None = None) -> dict[str, Any]:
     return {
         'record': record.unlabelled(),
         'filename': str(record.video),
-        'query': ' '.join(record.query.translate(STRAIGHT_QUOTES).split()),
+        'query': typed_plainly(record.query),
         'tube': tube,
     }
 

@@ -32,11 +32,6 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted((path for path in paths if path.suffix.lower() in suffixes), key=order)
 
 
-def version_of(path: PathLike) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
-
-
 def read_lines(path: PathLike, limit: int | None = MAX_LINE) -> Iterator[str]:
     try:
         with open(path, encoding='utf-8-sig', errors='surrogateescape') as file:

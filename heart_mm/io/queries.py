@@ -8,13 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from heart_mm.errors import InputError, listing_problems
 from heart_mm.io.files import IMAGE_SUFFIXES, PathLike, files_in
 from heart_mm.io.formats.downloads import VIDEO_SUFFIXES
 from heart_mm.io.formats.tube_file import SECONDS_KEY, records_from_rows, stream_tube_file
 from heart_mm.structures import Record
+lazy from heart_mm.io.video.memory import NAME, as_pixels, is_frames
 
-Queries = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Record]
+type Frames = Any  # an array or a tensor, a PIL image, or a list of those
+type Queries = PathLike | Frames | Mapping[str, Any] | Sequence[Mapping[str, Any] | Record]
 
 
 def read_queries(
@@ -30,9 +34,10 @@ def read_queries(
     with nullcontext() if problems is None else listing_problems(problems):
         records = [_unanswered(record) for record in _given(inputs, sentences)]
     if not records:
-        nothing = f'{inputs}: nothing to ground. Give at least one video and sentence.'
+        place = f'{inputs}: nothing' if isinstance(inputs, str | os.PathLike) else 'Nothing'
+        nothing = f'{place} to ground. Give at least one video and sentence.'
         raise InputError('\n'.join(problems or [nothing]))
-    if problems is None and (missing := [x for x in records if not x.video.exists()]):
+    if problems is None and (missing := [x for x in records if not _is_there(x)]):
         raise InputError(
             f'{missing[0].origin}: the video {missing[0].video} is missing. Check the path; '
             'in a tube file it is absolute, or relative to that file.'
@@ -40,15 +45,24 @@ def read_queries(
     return records
 
 
-def _given(inputs: Queries, sentences: str | Sequence[str] | None) -> Iterable[Record]:
-    if not isinstance(inputs, str | os.PathLike):
-        rows: list[Any] = [inputs] if isinstance(inputs, Mapping) else list(inputs)
-        return rows if all(isinstance(row, Record) for row in rows) else _from_rows(rows)
-    if sentences is None:
+def _is_there(record: Record) -> bool:
+    return record.pixels is not None or record.video.exists()
+
+
+def _given(inputs: Any, sentences: str | Sequence[str] | None) -> Iterable[Record]:
+    is_path = isinstance(inputs, str | os.PathLike)
+    if is_path and sentences is None:
         return stream_tube_file(inputs)
-    sentences = [sentences] if isinstance(sentences, str) else sentences
-    videos = videos_below(inputs) or [Path(inputs)]
-    return _from_rows([{'video': v, 'query': query} for query in sentences for v in videos])
+    if is_path or is_frames(inputs):
+        videos: list[Any] = (is_path and videos_below(inputs)) or [inputs]
+    else:
+        videos = [inputs] if isinstance(inputs, Mapping) else list(inputs)
+        if all(isinstance(row, Record) for row in videos):
+            return videos
+        if all(isinstance(row, Mapping) for row in videos):
+            return _from_rows(videos)
+    asked = [sentences] if isinstance(sentences, str) else sentences or ()
+    return _from_rows([{'video': video, 'query': query} for query in asked for video in videos])
 
 
 def videos_below(path: PathLike) -> list[Path]:
@@ -75,13 +89,19 @@ def _unanswered(record: Record) -> Record:
 
 
 def _from_rows(rows: Sequence[Mapping[str, Any]]) -> list[Record]:
-    def plain(value: Any) -> Any:
+    converted: dict[int, np.ndarray] = {}  # sentences about the same frames share them
+    pixels: dict[str, np.ndarray] = {}
+
+    def plain(origin: str, key: str, value: Any) -> Any:
         if isinstance(value, os.PathLike):
             return os.fspath(value)
+        if key == 'video' and not isinstance(value, str) and is_frames(value):
+            if id(value) not in converted:
+                converted[id(value)] = as_pixels(value)
+            pixels[origin] = converted[id(value)]
+            return NAME
         return list(value) if isinstance(value, tuple) else value
 
-    numbered = (
-        (f'query {number}', {key: plain(value) for key, value in row.items()})
-        for number, row in enumerate(rows, start=1)
-    )
-    return list(records_from_rows(numbered, Path()))
+    named = ((f'query {number}', row) for number, row in enumerate(rows, start=1))
+    given = ((at, {key: plain(at, key, x) for key, x in row.items()}) for at, row in named)
+    return [replace(x, pixels=pixels.get(x.origin)) for x in records_from_rows(given, Path())]

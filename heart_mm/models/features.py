@@ -19,6 +19,8 @@ class Search(NamedTuple):
     frame_ids: np.ndarray  # (T,) the video's numbers of those frames
     shape: tuple[int, int]  # the height and width that tubes are measured in
     sentences: list[str]
+    video_frames: int | None = None  # of the whole video
+    fps: float | None = None
 
 
 class Tokens(NamedTuple):

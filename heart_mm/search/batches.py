@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 from heart_mm import __version__
-from heart_mm.apis.inferencer import Answer, TubeInferencer
-from heart_mm.io.files import PathLike, atomic_write, version_of
+from heart_mm.io.feature_store import version_of_files
+from heart_mm.io.files import PathLike, atomic_write
 from heart_mm.io.formats.tube_file import folder_of, tube_line
 from heart_mm.io.outputs import Output
+from heart_mm.search.answers import Answer, Answerer
 from heart_mm.search.ranking import ranked
 from heart_mm.structures import Record
 
 
 def ground_into(
     out: PathLike | Output,
-    model: TubeInferencer,
+    answerer: Answerer,
     records: list[Record],
-    keep_going: bool = True,
     is_ranked: bool = False,
 ) -> list[str]:
     """Write the records' tubes to `out`, and return the errors of those that got none.
@@ -33,12 +33,12 @@ def ground_into(
     """
     out = out if isinstance(out, Output) else Output(out, 'ground')
     folder, name = folder_of(out.path), f'{out.target.stem:.100}.unfinished'
-    journal = out.target.with_name(f'{name}-{_job_name(records, model)}.jsonl')
+    journal = out.target.with_name(f'{name}-{_job_name(records, answerer)}.jsonl')
     errors: dict[str, str] = {}
     with out.held(), _appending(journal) as file:
         done = _read_journal(file)
         left = [record for record in records if record.id not in done]
-        for answers in model.answers(left, keep_going, progress=True):
+        for answers in answerer.answers(left):
             for _, record, error in answers:
                 if error:
                     errors[record.id] = error
@@ -63,9 +63,8 @@ def ground_into(
 
 def ground_to_stream(
     stream: BinaryIO,
-    model: TubeInferencer,
+    answerer: Answerer,
     records: list[Record],
-    keep_going: bool = True,
     is_ranked: bool = False,
     keep: bool = False,
     folder: PathLike | None = '.',
@@ -73,7 +72,7 @@ def ground_to_stream(
     """Write each line once all before it are known. Gives the errors, and with `keep` all."""
     waiting: dict[int, Answer] = {}
     errors, kept, written = [], [], 0
-    for answers in model.answers(records, keep_going, progress=True):
+    for answers in answerer.answers(records):
         waiting |= {answer.position: answer for answer in answers}
         while written in waiting:
             _, record, error = waiting.pop(written)
@@ -99,10 +98,12 @@ def _appending(path: Path) -> Iterator[BinaryIO]:
             path.unlink()
 
 
-def _job_name(records: list[Record], model: TubeInferencer) -> str:
-    digest = hashlib.sha256(repr((__version__, model.identity)).encode())
+def _job_name(records: list[Record], answerer: Answerer) -> str:
+    digest = hashlib.sha256(
+        repr((__version__, answerer.searcher.fingerprint, answerer.window)).encode()
+    )
     for record in records:
-        version = version_of(record.video) if os.path.exists(record.video) else None
+        version = version_of_files([record.video]) if os.path.exists(record.video) else None
         digest.update(repr((tube_line(record, None), version)).encode())
     return digest.hexdigest()[:8]
 

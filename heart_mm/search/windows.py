@@ -1,48 +1,30 @@
 """Searching a long video in windows of the length that the model knows."""
 
-from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from heart_mm.structures import Span, Tube
 
-WHOLE_UP_TO = 2  # windows: a segment of up to this length is searched in one look
+WHOLE_UP_TO = 2  # windows: a segment of up to this length is searched whole
 JOIN_SHARE = 0.5  # of the best score, which a neighbour needs in order to continue its tube
 EDGE_SHARE = 0.1  # of a window: a span that ends this near the edge may go on beyond it
 
-Look = Callable[[Span, Sequence[int]], list[Tube]]  # some frames, and which sentences to find
 
-
-def search_in_windows(look: Look, segment: Span, window: int, sentences: int) -> list[Tube]:
-    """Each sentence's best tube of any window, with the parts of it that others hold."""
+def windows_of(segment: Span, window: int) -> list[Span]:
     length = segment[1] - segment[0] + 1
     if length <= WHOLE_UP_TO * window:
-        return look(segment, range(sentences))
+        return [segment]
     count = -(-length // window)
     firsts = (segment[0] + np.arange(count + 1) * length // count).tolist()
-    windows = [(first, following - 1) for first, following in pairwise(firsts)]
-
-    chains = [_BestChain() for _ in range(sentences)]
-    for frames in windows:
-        for chain, tube in zip(chains, look(frames, range(sentences)), strict=True):
-            chain.add(frames, tube)
-
-    tubes = []
-    for sentence, chain in enumerate(chains):
-        parts = chain.best()
-        first, last = parts[0].span[0], parts[-1].span[1]
-        if len(parts) > 1 and last - first < window:  # an edge cut it, so look again at all of it
-            start = min(max((first + last - window) // 2 + 1, segment[0]), segment[1] - window + 1)
-            parts = look((start, start + window - 1), [sentence])
-        tubes.append(_joined(parts))
-    return tubes
+    return [(first, following - 1) for first, following in pairwise(firsts)]
 
 
-class _BestChain:
+class BestChain:
     """Of the runs of tubes that meet at their windows' edges, keeps the one with the best tube."""
 
-    def __init__(self) -> None:
+    def __init__(self, segment: Span, window: int) -> None:
+        self.segment, self.window = segment, window
         self._best: list[Tube] = []
         self._open: list[Tube] = []
         self._reaches_edge = False
@@ -56,7 +38,24 @@ class _BestChain:
         if not self._best or _score(tube) > max(map(_score, self._best)):
             self._best = self._open
 
-    def best(self) -> list[Tube]:
+    def window_to_retry(self) -> Span | None:
+        """One that holds all of the best tube, if an edge has cut it."""
+        parts, window = self._parts(), self.window
+        first, last = parts[0].span[0], parts[-1].span[1]
+        if len(parts) == 1 or last - first >= window:
+            return None
+        start = max((first + last - window) // 2 + 1, self.segment[0])
+        start = min(start, self.segment[1] - window + 1)
+        return start, start + window - 1
+
+    def tube(self) -> Tube:
+        """The best of any window, with the parts of it that others hold."""
+        parts = self._parts()
+        return parts[0] if len(parts) == 1 else _joined(parts)
+
+    def _parts(self) -> list[Tube]:
+        if len(self._best) == 1:
+            return self._best
         scores = np.array([_score(tube) for tube in self._best])
         top, weak = scores.argmax(), np.flatnonzero(scores < JOIN_SHARE * scores.max())
         return self._best[

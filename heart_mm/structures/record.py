@@ -3,6 +3,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from heart_mm.limits import MAX_SENTENCE
 from heart_mm.structures.tube import Span, Tube
 
@@ -28,6 +30,8 @@ class Record:
     has_own_id: bool = True  # false if `id` is only the record's position
     origin: str = ''  # file and position, for messages
     extra: dict[str, Any] = field(default_factory=dict)
+    # (T, H, W, 3) uint8 frames in memory, which `video` then only names
+    pixels: np.ndarray | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.query, str) or not self.query.strip():
@@ -41,7 +45,8 @@ class Record:
     @property
     def clip(self) -> Hashable:
         """Equal for records that ask about the same frames."""
-        return self.video, self.segment, self.fps, self.frame_shape, self.dataset
+        video = self.video if self.pixels is None else id(self.pixels)
+        return video, self.segment, self.fps, self.frame_shape, self.dataset
 
     def tube(self) -> Tube | None:
         return self.answer() if callable(self.answer) else self.answer

@@ -49,6 +49,8 @@ class Tube:
 
     def trimmed(self) -> Self:
         """The same tube with no key frame outside its span."""
+        if len(self.frames) and (self.frames[0], self.frames[-1]) == self.span:
+            return self
         frames = np.union1d(self.frames[self.covers(self.frames)], self.span)
         return replace(self, frames=frames, boxes=self.boxes_at(frames))
 

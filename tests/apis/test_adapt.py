@@ -8,6 +8,7 @@ from heart_mm.apis.adapt import adapt
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.fitting import fit_to_data, fit_to_model
 from heart_mm.apis.inferencer import TubeInferencer
+from heart_mm.apis.loading import load_model
 from heart_mm.errors import InputError
 from heart_mm.io.files import read_json
 from heart_mm.io.formats.tube_file import read_tube_file
@@ -97,6 +98,15 @@ def test_a_checkpoint_adapts_with_no_source_and_no_config(adapted, files, tmp_pa
     assert settings(tmp_path / 'adapted.safetensors') == settings(start)
 
 
+def test_the_users_options_win_over_what_is_fitted_to_the_data(files, tmp_path):
+    options = {
+        'test_dataloader.dataset.pipeline.ResizeClip.shape': (16, 24),
+        'model.grounder.passes': 2,
+    }
+    adapt(files[1], tmp_path, files[0], config=TINY, options=SHORT | options)
+    assert settings(tmp_path / 'adapted.safetensors') == (2, 10, [16, 24])
+
+
 def test_a_model_of_the_packaged_config_adapts_on_clips_of_its_own_length():
     cfg = load_config(TINY)
     before = cfg.train_dataloader.dataset.target.pipeline[1].num_frames
@@ -119,7 +129,9 @@ def test_the_pretrained_detector_is_the_default_and_a_candidate(
     report = adapt(files[1], tmp_path, files[0] if has_source else None, options=options)
     names = [check['name'] for check in report['checks']]
     assert names == ['pretrained'] * has_source + ['source', 'step-1', 'step-2']
-    untrained = TubeInferencer(options={'model.grounder.name': str(tiny_detector)}).model
+    untrained = load_model(
+        'heart/owlvit', None, 'cpu', {'model.grounder.name': str(tiny_detector)}
+    )[0]
     first = read_grounder_weights(tmp_path / f'candidates/{names[0]}.pth')
     assert not changed(first, untrained.state_dict())
     assert read_model(tmp_path / 'adapted.safetensors').model['type'] == 'LinkedDetector'

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+import torch
 
 from heart_mm.apis import runs
 from heart_mm.apis.adapt import adapt
@@ -114,7 +115,7 @@ def test_resuming_names_what_has_changed_before_any_step(footage, tmp_path):
     refused(
         r'optim_wrapper\.optimizer\.lr was 0\.008 and is 0\.1', {'optim_wrapper.optimizer.lr': 0.1}
     )
-    refused(r'custom_hooks\.0\.alpha was 0\.98', {'custom_hooks.0.alpha': 0.5})
+    refused(r'custom_hooks\.0\.alpha was 0\.98', {'custom_hooks.EMATeacherHook.alpha': 0.5})
     refused('a step had 2 samples and has 4', {'train_dataloader.batch_size': 4})
     refused('the seed was 0 and is 1', seed=1)
     texts = [path.read_text() for path in footage]
@@ -134,6 +135,17 @@ def test_resuming_names_what_has_changed_before_any_step(footage, tmp_path):
     }
     cfg = on_footage([moved / path.name for path in footage], folder, smaller)
     assert runs.train(cfg, resume=True).iter == 10
+
+
+def test_a_run_resumes_under_the_name_that_its_model_had_in_0_5_0(footage, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        run_with(on_footage(footage, tmp_path), before_train_iter=stop_after(5))
+    saved = torch.load(tmp_path / 'last.pth')
+    before, name, after = saved['meta']['cfg'].partition('VTRDetector')
+    assert name
+    saved['meta']['cfg'] = f'{before}TeacherStudent{after}'
+    torch.save(saved, tmp_path / 'last.pth')
+    assert runs.train(on_footage(footage, tmp_path), resume=True).iter == 10
 
 
 def test_a_held_out_video_that_is_deleted_is_skipped_counted_and_resumed_without(footage, tmp_path):

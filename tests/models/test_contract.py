@@ -239,7 +239,7 @@ def test_an_exported_model_answers_alike_and_sentences_share_a_clip(cfg, model, 
     video, sentences = numbered_video(tmp_path / 'v.mp4', 9), ['a dog', 'the man in a hat sits']
     together = inferencer(video, sentences)['predictions']
 
-    inferencer.model = model
+    inferencer.answerer.searcher.model = model
     for row, sentence in zip(together, sentences, strict=True):
         (alone,) = inferencer(video, sentence)['predictions']
         assert (alone['span'], alone['score']) == (row['span'], pytest.approx(row['score']))

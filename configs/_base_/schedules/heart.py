@@ -28,7 +28,5 @@ train_cfg = dict(
     ),
 )
 
-custom_hooks = [
-    dict(type='EMATeacherHook', alpha=0.9996, source_alpha=0.9998),
-    dict(type='MaskedRetrainingHook', resets=1),
-]
+ema_teacher = dict(type='EMATeacherHook', alpha=0.9996, source_alpha=0.9998)
+custom_hooks = [ema_teacher, dict(type='MaskedRetrainingHook', resets=1)]

@@ -36,18 +36,14 @@ model = dict(
     words=dict(type='LearnedWords'),
 )
 
-_regions = dict(
-    type='ExtractRegions',
-    proposer=dict(type='MSERProposals', count=20),
-    disk_cache='{{$HEART_MM_DATA:data}}/regions',
-)
 train_pipeline = [
     dict(type='OpenVideo'),
     dict(type='SampleByClock', fps=4, num_frames=5),
-    _regions,
+    dict(type='ExtractRegions', proposer=dict(type='MSERProposals', count=20)),
     dict(type='PackTubeInputs'),
 ]
-test_pipeline = [train_pipeline[0], dict(type='SampleByClock', fps=4), *train_pipeline[2:]]
+_every_tick = dict(type='SampleByClock', fps=4)
+test_pipeline = [_every_tick if x['type'] == 'SampleByClock' else x for x in train_pipeline]
 
 _kitchen = dict(type='KitchenDataset', data_root='{{$HEART_MM_DATA:data}}/kitchen')
 train_dataloader = dict(

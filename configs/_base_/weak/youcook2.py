@@ -14,7 +14,8 @@ train_pipeline = [
     dict(type='LoadYouCook2Regions', count=20),
     dict(type='PackTubeInputs'),
 ]
-test_pipeline = [train_pipeline[0], dict(type='SampleByClock', fps=1), *train_pipeline[2:]]
+_every_tick = dict(type='SampleByClock', fps=1)
+test_pipeline = [_every_tick if x['type'] == 'SampleByClock' else x for x in train_pipeline]
 
 _youcook2 = dict(
     type='YouCook2Dataset',

@@ -38,6 +38,7 @@ def _sample(clip: Results, own: Results) -> TubeDataSample:
             'query': own['query'],
             'frame_ids': clip['frame_inds'],
             'segment': clip['segment'],
+            'video_frames': clip.get('total_frames'),
             'fps': record.fps or clip.get('avg_fps'),
             'ori_shape': record.frame_shape or tuple(clip['original_shape']),
         }

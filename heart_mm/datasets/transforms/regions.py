@@ -1,9 +1,6 @@
 """From sampled frames to their region proposals, for weak grounding."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import batched
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,58 +8,38 @@ import torch
 from mmengine.device import get_device
 from torch.utils.data import get_worker_info
 
-from heart_mm.datasets.region_cache import FrameRegions, RegionCache
 from heart_mm.datasets.transforms.loading import Results
 from heart_mm.errors import InputError, VideoError
+from heart_mm.io.feature_store import FeatureStore
 from heart_mm.io.formats.youcook2 import FEATURES_SUFFIX
 from heart_mm.io.formats.youcook2_features import read_boxes, read_features
+from heart_mm.io.stored_video import StoredVideo
 from heart_mm.registry import MODELS, TRANSFORMS
 from heart_mm.structures.regions import Regions
-
-FRAMES_AT_ONCE = 16
 
 
 @TRANSFORMS.register_module()
 class ExtractRegions:
-    """Decode those sampled frames whose regions are not in the cache, and propose some.
+    """The sampled frames' regions. Only those that the feature store lacks are decoded.
 
     Args:
         proposer: the config of a `Proposer`.
-        disk_cache: a folder that keeps every frame's regions.
+        disk_cache: a folder for a store of its own, with no limit to its size.
     """
 
     def __init__(self, proposer: dict[str, Any], disk_cache: str | None = None) -> None:
-        self.proposer, self.disk_cache = MODELS.build(proposer), disk_cache
+        self.proposer = MODELS.build(proposer)
+        self.store = FeatureStore(disk_cache) if disk_cache else FeatureStore.default()
         self.device: str | torch.device = get_device()
 
     def __call__(self, results: Results) -> Results:
-        video, frames = results.pop('video_reader'), results['frame_inds'].tolist()
-        cache = RegionCache(self._root, video, self.proposer.fingerprint if self._root else '')
-        found = {frame: own for frame in set(frames) if (own := cache.read(frame))}
-        missing = set(frames) - found.keys()
-        stream = video.stream(missing, self.proposer.side) if missing else iter(())
-        device = 'cpu' if get_worker_info() else self.device  # the GPU is the model's
-        for part in batched(stream, FRAMES_AT_ONCE, strict=False):
-            ids, pictures, shapes = zip(*part, strict=True)
-            features, boxes = self.proposer(np.stack(pictures), device)
-            for i, frame in enumerate(ids):
-                found[frame] = FrameRegions(features[i], boxes[i], np.array(shapes[i]))
-                cache.write(frame, found[frame])
-
-        clip = FrameRegions(*map(np.stack, zip(*map(found.__getitem__, frames), strict=True)))
-        regions = Regions(torch.from_numpy(clip.features), clip.boxes, _regular(results))
-        return results | {'regions': regions, 'original_shape': tuple(clip.shape[0].tolist())}
-
-    @cached_property
-    def _root(self) -> str | None:
-        try:
-            if self.disk_cache:
-                Path(self.disk_cache).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f'{self.disk_cache}: {error.strerror}. Name another cache folder.'
-            ) from None
-        return self.disk_cache
+        record = replace(results['record'], video=results.pop('video_reader').path)
+        video = StoredVideo(record, self.store)
+        # The GPU is the model's, and not a loader's worker's.
+        self.proposer.device = torch.device('cpu' if get_worker_info() else self.device)
+        found = video.features(self.proposer, results['frame_inds'].tolist())
+        regions = Regions(torch.from_numpy(found['features']), found['boxes'], _regular(results))
+        return results | {'regions': regions, 'original_shape': video.shape}
 
 
 @TRANSFORMS.register_module()

@@ -7,6 +7,7 @@ from typing import Any
 
 from heart_mm.errors import InputError
 from heart_mm.io.config_text import parse_config
+from heart_mm.models.files.legacy import upgraded
 from heart_mm.structures import Record, Tube
 
 COMPARED = (
@@ -29,7 +30,7 @@ HINT = 'Resume with what the run began with, or start a new one in another --wor
 
 def require_same_settings(saved: str, current: str, path: str) -> None:
     """Both are a config's text."""
-    before, now = (_compared(parse_config(text)) for text in (saved, current))
+    before, now = (_compared(upgraded(parse_config(text))) for text in (saved, current))
     if changes := list(_changes(before, now, '')):
         more = f', and {len(changes) - SHOWN} more' * (len(changes) > SHOWN)
         refuse(path, f'other settings: {"; ".join(changes[:SHOWN])}{more}')

@@ -338,6 +338,6 @@ def tube_row(record: Record, folder: PathLike | None = '.') -> dict[str, Any]:
     if tube := record.tube():
         boxes = [None if math.isnan(box[0]) else box for box in tube.boxes.tolist()]
         row['span'] = list(tube.span)
-        row['boxes'] = dict(zip(map(str, tube.frames), boxes, strict=True))
+        row['boxes'] = dict(zip(map(str, tube.frames.tolist()), boxes, strict=True))
         row['score'] = tube.score
     return {key: value for key, value in row.items() if value is not None} | record.extra

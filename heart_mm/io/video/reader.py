@@ -12,6 +12,7 @@ from heart_mm.errors import VideoError, VideoWarning
 from heart_mm.io.files import PathLike
 from heart_mm.io.video.file import VideoFile
 from heart_mm.io.video.images import FrameFolder, frame_files
+from heart_mm.io.video.memory import FramesInMemory
 from heart_mm.io.video.timeline import DEFAULT_FPS, Timeline
 from heart_mm.structures import Record, Span
 from heart_mm.structures.record import HCSTVG
@@ -27,6 +28,7 @@ class Video:
     Args:
         fps: the rate of a folder of frames, which has none of its own.
         constant_rate: number the frames as ffmpeg does when it writes them as pictures.
+        pixels: frames in memory, as `as_pixels` gives them. `path` then only names them.
     """
 
     def __init__(
@@ -35,34 +37,40 @@ class Video:
         threads: int = 1,
         fps: float | None = None,
         constant_rate: bool = False,
+        pixels: np.ndarray | None = None,
     ) -> None:
         self.path = Path(path)
-        try:
-            images = frame_files(self.path) if self.path.is_dir() else []
-            statuses = [os.stat(file) for file in (path, *images)]
-        except OSError as error:
-            raise VideoError(f'{path}: {error.strerror}. Check the path.') from None
-        if not images and not stat.S_ISREG(statuses[0].st_mode):
-            raise VideoError(f'{path}: is a pipe or a device. Record it to a file first.')
-        # It changes with the content, even if a copy keeps the size and the time of modification.
-        versions = zip(*((x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in statuses), strict=True)
-        version = tuple(map(sum, versions))
-        self.key = self.path.absolute(), *version, constant_rate
-        self._source: FrameFolder | VideoFile = (
-            FrameFolder(images, version, fps or DEFAULT_FPS)
-            if images
-            else VideoFile(self.path.absolute(), version, threads)
+        self._source = (
+            self._open(threads, fps or DEFAULT_FPS)
+            if pixels is None
+            else FramesInMemory(pixels, fps or DEFAULT_FPS)
         )
+        self.key = self.path.absolute(), *self._source.version, constant_rate
         self.timeline, self._stored = self._source.timeline, None
         if constant_rate:
             self._stored = self.timeline.at_constant_rate(*self._source.clock)
             self.timeline = Timeline.even(len(self._stored), self._source.clock[0])
         self._warn()
 
+    def _open(self, threads: int, fps: float) -> FrameFolder | VideoFile:
+        try:
+            images = frame_files(self.path) if self.path.is_dir() else []
+            statuses = [os.stat(file) for file in (self.path, *images)]
+        except OSError as error:
+            raise VideoError(f'{self.path}: {error.strerror}. Check the path.') from None
+        if not images and not stat.S_ISREG(statuses[0].st_mode):
+            raise VideoError(f'{self.path}: is a pipe or a device. Record it to a file first.')
+        # It changes with the content, even if a copy keeps the size and the time of modification.
+        versions = zip(*((x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in statuses), strict=True)
+        version = tuple(map(sum, versions))
+        if images:
+            return FrameFolder(images, version, fps)
+        return VideoFile(self.path.absolute(), version, threads)
+
     @classmethod
     def of(cls, record: Record, threads: int = 1) -> Self:
         """With its frames numbered as the record counts them."""
-        return cls(record.video, threads, record.fps, constant_rate=record.dataset == HCSTVG)
+        return cls(record.video, threads, record.fps, record.dataset == HCSTVG, record.pixels)
 
     def __len__(self) -> int:
         return len(self.timeline.times) - 1
@@ -111,14 +119,18 @@ class Video:
 
     def flaws(self) -> list[str]:
         """What is wrong with it, as far as it has been read. The rest of it can be used."""
+        return [f'{self.path}: {flaw}' for flaw in self.own_flaws()]
+
+    def own_flaws(self) -> list[str]:
+        """The same without its path."""
         found = []
         if cut := self._source.cut_off:
-            found.append(f'{self.path}: {cut}, with {len(self):,} frames. Copy it again.')
+            found.append(f'{cut}, with {len(self):,} frames. Copy it again.')
         if frames := self._source.damaged_frames():
             listed = ', '.join(map(str, frames[:LISTED_FRAMES]))
             more = f' and {len(frames) - LISTED_FRAMES:,} more' * (len(frames) > LISTED_FRAMES)
             which = f'frames {listed}{more} are' if len(frames) > 1 else f'frame {listed} is'
-            found.append(f'{self.path}: {which} damaged. Replace or re-encode it.')
+            found.append(f'{which} damaged. Replace or re-encode it.')
         return found
 
     def verify(self) -> list[str]:
@@ -127,8 +139,12 @@ class Video:
         return self.flaws()
 
     def _warn(self) -> None:
-        for flaw in self.flaws():
-            _warn_once(flaw, self.key)
+        warn_of_flaws(self.path, self.own_flaws())
+
+
+def warn_of_flaws(path: Path, flaws: list[str]) -> None:
+    for flaw in flaws:
+        _warn_once(f'{path}: {flaw}', os.path.exists(path) and os.stat(path).st_ctime_ns)
 
 
 @lru_cache(maxsize=4096)

@@ -7,6 +7,7 @@ import torch
 from mmengine.dist import all_reduce
 from mmengine.model import BaseModel
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from heart_mm.models.adaptation.running_mean import ema_update
 from heart_mm.models.adaptation.warps import Warp
@@ -61,8 +62,9 @@ class Supervision:
 
 @MODELS.register_module()
 class VTRDetector(BaseModel):
-    """Two copies of a base model: a student that trains, and a teacher that labels the target.
+    """The paper's video tube retrieval (VTR) detector.
 
+    It is two copies of a base model: a student that trains, and a teacher that labels the target.
     In the source stage only the supervised loss applies. In adaptation so does every part that is
     not None. With the first four, this is HEART.
 
@@ -140,7 +142,7 @@ class VTRDetector(BaseModel):
                 goals.append(goal)
             else:
                 own.copy_(goal)
-        torch._foreach_lerp_(averaged, goals, 1 - alpha)  # leaves equal values exactly as they are
+        get_ema_multi_avg_fn(alpha)(averaged, goals, None)
         self.teacher_is_current.fill_(True)
 
     def train(self, mode: bool = True) -> Self:

@@ -11,7 +11,7 @@ lazy from transformers import AutoModelForObjectDetection as AutoDetector
 lazy from transformers.utils import cached_file
 
 from heart_mm.errors import InputError
-from heart_mm.io.files import version_of
+from heart_mm.io.feature_store import FeatureStore
 from heart_mm.models.encoders.proposals import Proposer, pool
 from heart_mm.models.files.hub import HubFiles, fetch
 from heart_mm.models.files.model_file import read_attached
@@ -28,7 +28,7 @@ class DetectorProposals(Proposer):
     """A frozen DETR's likeliest objects of any class, each with its backbone's mean feature there.
 
     DETR learnt from boxes with class numbers, and has seen no text. It is loaded only when a frame
-    is not in the cache.
+    is not in the store.
 
     Args:
         name: a DETR on huggingface.co, or a folder that holds one.
@@ -51,8 +51,8 @@ class DetectorProposals(Proposer):
     @cached_property
     def fingerprint(self) -> str:
         if self.stored or Path(self.name).is_dir():
-            paths = [self.stored] if self.stored else sorted(Path(self.name).absolute().iterdir())
-            version: Any = [(path, version_of(path)) for path in paths]
+            paths = [Path(self.stored)] if self.stored else sorted(Path(self.name).glob('*.*'))
+            version: Any = paths and FeatureStore.default().identify(paths)
         else:
             config = fetch(cached_file, self.name, SETTING, filename='config.json')
             version = self.name, Path(str(config)).parent.name
@@ -60,7 +60,6 @@ class DetectorProposals(Proposer):
 
     @cached_property
     def detector(self) -> Any:
-
         config = HubFiles(self.name, self.stored, SETTING).config
         if config.model_type != 'detr':
             raise InputError(
@@ -87,7 +86,7 @@ class DetectorProposals(Proposer):
     def propose(self, frames: np.ndarray, device: torch.device) -> tuple[Tensor, Tensor]:
         detector, maps, outputs = self.detector.to(device), [], []
         normalise = ClipPreprocessor().to(device).normalise
-        scale = self.side / max(frames.shape[1:3])
+        scale = self.max_side / max(frames.shape[1:3])
         size = [max(32, round(scale * side)) for side in frames.shape[1:3]]
         keep = detector.model.input_projection.register_forward_pre_hook(
             lambda _, inputs: maps.append(inputs[0])  # the backbone's last stage

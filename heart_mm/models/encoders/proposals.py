@@ -12,14 +12,14 @@ from torchvision.ops import nms, roi_align
 from heart_mm.errors import InputError
 from heart_mm.registry import MODELS
 
-VERSION = 1  # part of the cache's key: raise it with any change to what a proposer gives
+VERSION = 1  # part of the store's keys: raise it with any change to what a proposer gives
 MAX_COUNT = 100
 OVERLAP = 0.7  # of two proposals, above which the weaker is dropped
 THUMBNAIL, CONTEXT = 8, 1.25  # cells in a side, and how far it reaches beyond its box
 
 
 class Proposer(ABC):
-    """Gives each frame `count` boxes, the likeliest objects first. It sees no sentence or label.
+    """A `FrameEncoder` that gives each frame `count` boxes, the likeliest objects first.
 
     Args:
         side: frames with a longer side are shrunk to it.
@@ -31,7 +31,7 @@ class Proposer(ABC):
                 f'A proposer takes a count of 1 to {MAX_COUNT} and a side of 32 or more, '
                 f'not {count} and {side}.'
             )
-        self.count, self.side = count, side
+        self.count, self.max_side, self.device = count, side, torch.device('cpu')
 
     @abstractmethod
     def propose(self, frames: np.ndarray, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -40,12 +40,12 @@ class Proposer(ABC):
     @cached_property
     def fingerprint(self) -> str:
         """All that its answers depend on."""
-        return repr((type(self).__name__, VERSION, self.count, self.side))
+        return repr((type(self).__name__, VERSION, self.count, self.max_side))
 
     @torch.no_grad()
-    def __call__(self, frames: np.ndarray, device: str) -> tuple[np.ndarray, np.ndarray]:
-        features, boxes = self.propose(frames, torch.device(device))
-        return features.half().cpu().numpy(), boxes.float().cpu().numpy()
+    def __call__(self, frames: np.ndarray) -> dict[str, np.ndarray]:
+        features, boxes = self.propose(frames, self.device)
+        return {'features': features.half().cpu().numpy(), 'boxes': boxes.float().cpu().numpy()}
 
     def best(self, boxes: Tensor, scores: Tensor) -> Tensor:
         """`count` of a frame's boxes. Those that overlap a better one come last."""

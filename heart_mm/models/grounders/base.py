@@ -136,7 +136,7 @@ class Grounder(BaseModel):
         """
         passes: list[Search] = []
         questions: list[tuple[str, range]] = []  # each sentence, and the passes over its clip
-        for clip, ids, shape, sentences in searches:
+        for clip, ids, shape, sentences, *_ in searches:
             first = len(passes)
             for offset in range(min(self.passes, len(clip))):
                 every = slice(offset, None, self.passes)
@@ -170,7 +170,8 @@ class Grounder(BaseModel):
         searches: dict[int, Search] = {}  # samples of one clip hold the same `Views`
         for views, sample in zip(inputs, samples, strict=True):
             if views:
-                new = Search(views.frames, sample.frame_ids, sample.ori_shape, [])
+                video = sample.get('video_frames'), sample.get('fps')
+                new = Search(views.frames, sample.frame_ids, sample.ori_shape, [], *video)
                 searches.setdefault(id(views), new).sentences.append(sample.query)
         with explaining_memory(TO_ANSWER):
             found = self.find_tubes(list(searches.values())) if searches else []

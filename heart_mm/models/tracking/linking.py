@@ -1,33 +1,25 @@
 """From each frame's scored boxes to one track, and to the frames on which its object is in view."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
-from torchvision.ops import box_area, box_iou, nms
+import numpy as np
+from array_api_compat import array_namespace
 
-from heart_mm.registry import MODELS
+from heart_mm.structures.arrays import Array, area, pairwise_iou
 
-DUPLICATE_IOU = 0.7  # two boxes of one frame that overlap more are one candidate
 SAME_IOU = 0.25  # two boxes of neighbouring frames that overlap more are one object
 GONE_SHARE = 0.55  # a box with less of itself in the picture has left it
 BEST_FRAMES = 3  # at most; more would dilute an object that a long clip shows briefly
 SURE = 3.0  # the largest logit of presence or absence
 
-Propagate = Callable[
-    [Tensor, int, int], Tensor
-]  # (K, 4) boxes of one frame, moved to its neighbour
-
 
 class Track(NamedTuple):
-    cells: Tensor  # (T,) the cell whose box it takes on each frame, present or not
-    presence: Tensor  # (T,) logits of the object being in view
+    choices: np.ndarray  # (B, T) the box that it takes on each frame, present or not
+    in_picture: np.ndarray  # (B, T) false once its object has left, and before it enters
 
 
-@MODELS.register_module()
 @dataclass
 class Linker:
     """Finds the track with the best sum of scores and overlaps. Costs are in the detector's logits.
@@ -37,7 +29,7 @@ class Linker:
     costs less than a wrong one.
 
     Args:
-        candidates: the boxes that a frame offers.
+        candidates: how many of a frame's best boxes it weighs.
         jump_cost: of a step to a box that does not overlap the last.
         centre_pull: the cost of a box in a corner of the picture. Cameras follow their subject.
         absent_drop: how far below the track's best frames one without the object scores.
@@ -50,89 +42,91 @@ class Linker:
 
     def __call__(
         self,
-        corners: Tensor,
-        logits: Tensor,
-        similarity: Tensor,
-        propagate: Propagate | None = None,
+        corners: np.ndarray,
+        logits: np.ndarray,
+        similarity: np.ndarray,
+        shifts: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> Track:
-        """From a clip's (T, N, 4) boxes and `Matcher`'s two (T, N) logits.
+        """From (B, T, N, 4) boxes of distinct objects and `Matcher`'s two (B, T, N) logits.
 
-        Without `carry`, boxes are taken to stand still between frames.
+        Args:
+            shifts: (B, T, N, 2) how far each box moves by the next frame, and by the one before.
+                Without them, boxes stand still.
         """
-        corners, propagate = corners.detach(), propagate or (lambda boxes, *_: boxes)
-        off_centre = corners[..., :2] + corners[..., 2:] - 1  # from -1 to 1
-        pull = self.centre_pull * off_centre.square().mean(dim=2)
-        pulled = logits.detach() - pull
-        cells = torch.stack([self._distinct(*frame) for frame in zip(corners, pulled, strict=True)])
-        boxes = corners.take_along_dim(cells[..., None], 1)  # (T, K, 4)
+        pull = self.pull(corners)
+        best = (pull - logits).argsort(axis=2, kind='stable')[..., : self.candidates]
+        clips, times = np.ogrid[: len(best), : best.shape[1]]
+        offered = clips[..., None], times[..., None], best
+        ahead = behind = boxes = corners[offered]  # (B, T, K, 4)
+        if shifts:
+            ahead, behind = (boxes + np.tile(shift[offered], 2) for shift in shifts)
+        ahead, behind = ahead[:, :-1], behind[:, 1:]
+        overlaps = (pairwise_iou(ahead, boxes[:, 1:]) + pairwise_iou(boxes[:, :-1], behind)) / 2
+        steps = self.jump_cost * (np.log1p(10 * overlaps) / math.log1p(10) - 1)
+        path = best_path((logits - pull)[offered], steps)
+        choices = best[clips, times, path]
+        similarity = (similarity - pull)[clips, times, choices]
+        return Track(choices, _between_edges(path, similarity, overlaps, ahead, behind))
 
-        ahead = [propagate(boxes[t], t, t + 1) for t in range(len(boxes) - 1)]
-        behind = [propagate(boxes[t + 1], t + 1, t) for t in range(len(boxes) - 1)]
-        overlaps = [
-            (box_iou(forward, boxes[t + 1]) + box_iou(boxes[t], back)).nan_to_num() / 2
-            for t, (forward, back) in enumerate(zip(ahead, behind, strict=True))
-        ]
-        steps = [self.jump_cost * ((10 * iou).log1p() / math.log1p(10) - 1) for iou in overlaps]
-        path = best_path(pulled.take_along_dim(cells, 1), steps)
-        times = torch.arange(len(path), device=cells.device)
-        chosen = times, cells[times, path]
+    def pull(self, corners: Array) -> Array:
+        x, y = (corners[..., side] + corners[..., side + 2] - 1 for side in (0, 1))  # from -1 to 1
+        return self.centre_pull * (x * x + y * y) / 2
 
-        scores = logits[chosen]
-        best = scores.topk(min(max(1, len(path) // 4), BEST_FRAMES)).values.mean()
-        level = scores - best + self.absent_drop
-        first, last = _between_edges(path, (similarity - pull)[chosen], overlaps, ahead, behind)
-        presence = torch.where((times >= first) & (times <= last), level, -SURE)
-        return Track(chosen[1], presence.clamp(-SURE, SURE))
-
-    def _distinct(self, corners: Tensor, logits: Tensor) -> Tensor:
-        """The cells of the best boxes of different objects, the last repeated if they are few."""
-        kept = nms(corners, logits, DUPLICATE_IOU)
-        return kept[torch.arange(self.candidates, device=kept.device).clamp(max=len(kept) - 1)]
+    def presence(self, logits: Array, in_picture: Array) -> Array:
+        """Logits of the object being in view, from the (..., T) logits of its track's boxes."""
+        xp, count = array_namespace(logits), min(max(1, logits.shape[-1] // 4), BEST_FRAMES)
+        best = xp.mean(xp.sort(logits, axis=-1)[..., -count:], axis=-1, keepdims=True)
+        return xp.where(in_picture, logits - best + self.absent_drop, -SURE).clip(-SURE, SURE)
 
 
-def best_path(scores: Tensor, steps: list[Tensor]) -> list[int]:
-    """Viterbi's algorithm over (T, K) scores and the T - 1 (K, K) weights between them."""
-    totals, came_from = scores[0], []
-    for score, step in zip(scores[1:], steps, strict=True):
-        best, previous = (totals[:, None] + step).max(dim=0)
-        totals = best + score
-        came_from.append(previous)
-    path = [int(totals.argmax())]
+def best_path(scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """(B, T): Viterbi's algorithm over (B, T, K) scores and (B, T - 1, K, K) weights of steps."""
+    totals, came_from = scores[:, 0], []
+    for time in range(steps.shape[1]):
+        options = totals[:, :, None] + steps[:, time]
+        came_from.append(options.argmax(axis=1))
+        totals = options.max(axis=1) + scores[:, time + 1]
+    clips, path = np.arange(len(scores)), [totals.argmax(axis=1)]
     for previous in reversed(came_from):
-        path.append(int(previous[path[-1]]))
-    return path[::-1]
+        path.append(previous[clips, path[-1]])
+    return np.stack(path[::-1], axis=1)
 
 
 def _between_edges(
-    path: list[int],
-    similarity: Tensor,
-    overlaps: list[Tensor],
-    ahead: list[Tensor],
-    behind: list[Tensor],
-) -> tuple[int, int]:
-    """The frames on which the object of the path's likeliest stretch enters and leaves the picture.
+    path: np.ndarray,
+    similarity: np.ndarray,
+    overlaps: np.ndarray,
+    ahead: np.ndarray,
+    behind: np.ndarray,
+) -> np.ndarray:
+    """(B, T): from where the object of the path's likeliest stretch enters to where it leaves.
 
     Among look-alikes the path goes on to another, so it is the object that is followed.
     """
-    smooth = nn.functional.avg_pool1d(similarity[None], 3, 1, 1, count_include_pad=False)
-    at = int(smooth.argmax())
-    last = at + _steps_to_edge(path[at:], overlaps[at:], ahead[at:])
-    reversed_overlaps = [iou.T for iou in overlaps[:at][::-1]]
-    first = at - _steps_to_edge(path[at::-1], reversed_overlaps, behind[:at][::-1])
+    times, end = np.arange(path.shape[1]), path.shape[1] - 1
+    padded = np.pad(similarity, ((0, 0), (1, 1)))
+    neighbours = 1 + (times > 0) + (times < end)
+    at = ((padded[:, :-2] + similarity + padded[:, 2:]) / neighbours).argmax(axis=1)
+    last = _last_in_picture(path, at, overlaps, ahead)
+    first = end - _last_in_picture(path[:, ::-1], end - at, overlaps[:, ::-1].mT, behind[:, ::-1])
 
-    others = torch.cat([similarity[:first], similarity[last + 1 :]])
-    if len(others) and others.mean() > similarity[first : last + 1].mean():
-        return 0, len(path) - 1
-    return first, last
+    inside = (times >= first[:, None]) & (times <= last[:, None])
+    own, others = ((similarity * x).sum(axis=1) / x.sum(axis=1).clip(1) for x in (inside, ~inside))
+    return inside | (others > own)[:, None]
 
 
-def _steps_to_edge(path: list[int], overlaps: list[Tensor], carried: list[Tensor]) -> int:
-    """How many steps the path's first object stays in the picture: all, unless it is seen to go."""
-    own = path[0]
-    for step, (iou, boxes) in enumerate(zip(overlaps, carried, strict=True)):
-        if iou[own].max() <= SAME_IOU:
-            box = boxes[own, None]
-            is_gone = box_area(box.clamp(0, 1)) < GONE_SHARE * box_area(box)
-            return step if is_gone else len(overlaps)
-        own = path[step + 1] if iou[own, path[step + 1]] > SAME_IOU else int(iou[own].argmax())
-    return len(overlaps)
+def _last_in_picture(
+    path: np.ndarray, start: np.ndarray, overlaps: np.ndarray, moved: np.ndarray
+) -> np.ndarray:
+    """(B,) for the object that the path has at `start`: the last frame, unless it is seen to go."""
+    clips, end = np.arange(len(path)), path.shape[1] - 1
+    is_gone = area(moved.clip(0, 1)) < GONE_SHARE * area(moved)
+    own, last, is_followed = path[clips, start], np.full(len(path), end), np.full(len(path), True)
+    for time in range(start.min(), end):
+        iou, following = overlaps[clips, time, own], path[:, time + 1]
+        is_lost = is_followed & (time >= start) & (iou.max(axis=1) <= SAME_IOU)
+        last[is_lost & is_gone[clips, time, own]] = time
+        is_followed &= ~is_lost
+        following = np.where(iou[clips, following] > SAME_IOU, following, iou.argmax(axis=1))
+        own = np.where(time >= start, following, own)
+    return last

@@ -14,6 +14,7 @@ from transformers import DetrConfig
 from heart_mm.apis import runs
 from heart_mm.apis.configs import load_config, packaged_configs
 from heart_mm.apis.inferencer import TubeInferencer
+from heart_mm.apis.loading import load_model
 from heart_mm.errors import InputError
 from heart_mm.models.files import allowed_parts
 from heart_mm.models.files.allowed_hub_files import check_hub_files
@@ -208,10 +209,12 @@ def test_changed_bytes_are_refused_or_answer(sound, data):
 
 @pytest.fixture(scope='module')
 def detector(sound, tiny_detector):
-    inferencer = TubeInferencer(options={'model.grounder.name': str(tiny_detector)})
+    loaded, *_ = load_model(
+        'heart/owlvit', None, 'cpu', {'model.grounder.name': str(tiny_detector)}
+    )
     model = {'type': 'LinkedDetector', 'name': str(tiny_detector)}
     pipeline = settings_of('heart/owlvit')['pipeline']
-    return with_hub_files(ModelFile(inferencer.model.state_dict(), model, pipeline))
+    return with_hub_files(ModelFile(loaded.state_dict(), model, pipeline))
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

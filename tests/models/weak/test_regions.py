@@ -9,7 +9,7 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 from heart_mm.datasets.base import pipeline_input
 from heart_mm.datasets.synthetic import kitchen
 from heart_mm.datasets.transforms import ExtractRegions, OpenVideo, SampleByClock
-from heart_mm.errors import InputError
+from heart_mm.errors import InputError, InputWarning
 from heart_mm.evaluation.scores import box_iou
 from heart_mm.io.formats.tube_file import read_tube_file
 from heart_mm.io.video import Video
@@ -59,7 +59,7 @@ def best_ious(truth, boxes):
 def test_mser_finds_plain_things_and_not_their_holes():
     frame = np.full((60, 100, 3), 90, np.uint8)
     frame[10:30, 10:40], frame[30:54, 60:84], frame[36:48, 66:78] = (200, 30, 30), (30, 30, 220), 90
-    features, boxes = MSERProposals()(frame[None], 'cpu')
+    features, boxes = MSERProposals()(frame[None]).values()
     assert (features.shape, boxes.shape) == ((1, 20, 256), (1, 20, 4))
     things = [[10, 10, 40, 30], [60, 30, 84, 54]]
     pixels = boxes[0] * (100, 60, 100, 60)
@@ -69,7 +69,7 @@ def test_mser_finds_plain_things_and_not_their_holes():
 
 @pytest.mark.parametrize('shape', [(1, 1), (2, 50), (40, 40)])
 def test_a_blank_or_tiny_frame_gets_distinct_windows(shape):
-    features, boxes = MSERProposals(count=100)(np.zeros((2, *shape, 3), np.uint8), 'cpu')
+    features, boxes = MSERProposals(count=100)(np.zeros((2, *shape, 3), np.uint8)).values()
     assert np.isfinite(features).all()
     assert len(np.unique(boxes[0], axis=0)) == 100
 
@@ -78,7 +78,7 @@ def test_the_detectors_first_proposal_is_transformers_own_best_detection(clips):
     (record,) = (x for x in read_tube_file(clips / 'davis.jsonl') if x.video.stem == 'bear')
     frames, (height, width) = Video(record.video).read([0])
     proposer = DetectorProposals(precision='float32')
-    features, boxes = proposer(frames, 'cpu')
+    features, boxes = proposer(frames).values()
     assert (features.shape, boxes.shape) == ((1, 20, 2048), (1, 20, 4))
     processor = AutoImageProcessor.from_pretrained(proposer.name)
     size = {'height': round(height * 640 / width), 'width': 640}
@@ -93,7 +93,7 @@ def test_the_detectors_first_proposal_is_transformers_own_best_detection(clips):
 
 def test_another_kind_of_detector_is_refused(tiny_detector):
     with pytest.raises(InputError, match=r'owlvit model. Set .* to a DETR'):
-        DetectorProposals(str(tiny_detector))(np.zeros((1, 40, 40, 3), np.uint8), 'cpu')
+        DetectorProposals(str(tiny_detector))(np.zeros((1, 40, 40, 3), np.uint8))
 
 
 def extract(video, frames, cache=None, **proposer):
@@ -108,7 +108,7 @@ def extract(video, frames, cache=None, **proposer):
 
 
 def versions(cache):
-    return {path: path.stat().st_ino for path in cache.rglob('*.regions')}
+    return {path: path.stat().st_ino for path in cache.glob('*/[0-9a-f]*/*')}
 
 
 def test_each_frame_is_extracted_once_and_the_cache_changes_no_result(tmp_path):
@@ -116,25 +116,25 @@ def test_each_frame_is_extracted_once_and_the_cache_changes_no_result(tmp_path):
     assert extract(video, [3, 3, 9], cache) == extract(video, [3, 3, 9])
     first = versions(cache)
     assert extract(video, range(20), cache) == extract(video, range(20))
-    assert (len(first), len(versions(cache))) == (2, 20)
+    assert (len(first), len(versions(cache))) == (1 + 2, 1 + 20)  # one tells of the video
     assert first.items() <= versions(cache).items()
 
 
 def test_a_damaged_entry_another_proposer_and_a_changed_video_are_extracted_anew(tmp_path):
     video, cache = numbered_video(tmp_path / 'a.mp4', 9), tmp_path / 'cache'
     expected = extract(video, [5], cache)
-    (path,) = versions(cache)
-    path.write_bytes(path.read_bytes()[:-9])
+    for path in versions(cache):
+        path.write_bytes(path.read_bytes()[:-9])
     assert extract(video, [5], cache) == expected
     assert extract(video, [5], cache, count=21) == extract(video, [5], count=21)
     numbered_video(video, 9, shape=(48, 64))
     assert extract(video, [5], cache)[2] == (48, 64)
 
 
-def test_a_cache_that_cannot_be_made_is_named(tmp_path):
+def test_a_cache_that_cannot_be_made_is_named_and_changes_no_result(tmp_path):
     video = numbered_video(tmp_path / 'a.mp4', 9)
-    with pytest.raises(InputError, match='Name another cache folder'):
-        extract(video, [5], video / 'cache')
+    with pytest.warns(InputWarning, match=r'a\.mp4/cache/features: cannot be written'):
+        assert extract(video, [5], video / 'cache') == extract(video, [5])
 
 
 def test_the_generated_things_are_where_their_boxes_say_and_often_absent(tmp_path):

@@ -1,1 +1,4 @@
-"""A pretrained open-vocabulary detector whose boxes are linked into a tube."""
+"""The zero-shot grounder: a pretrained image detector whose boxes are linked over time.
+
+Only `model.py` needs torch, so a search of stored footage starts without it.
+"""

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-from torchvision.ops import box_area
+from array_api_compat import array_namespace
 
-from heart_mm.registry import MODELS
+from heart_mm.structures.arrays import Array, area, shared_area
 from heart_mm.text.phrases import in_every_colour, split_phrases
 
 PART_BOXES = 60  # of each part on each frame
@@ -15,7 +13,6 @@ PART_FLOOR = 3.0  # a missing part costs no more logits than this
 SURE_LOGIT, SURE_SLOPE = -2.5, 0.1  # past this a box is plainly a detection, and gains slowly
 
 
-@MODELS.register_module()
 @dataclass
 class Matcher:
     """Gives two logits for each box: one to choose among a frame's boxes, one to compare frames.
@@ -41,40 +38,50 @@ class Matcher:
         subject, parts = split_phrases(sentence)
         return [[subject], [sentence], *(q for x in parts for q in ([x], in_every_colour(x)))]
 
-    def __call__(self, corners: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """Two (T, N) from a clip's (T, N, 4) boxes and their (T, N, L) logits for the queries."""
-        choice = logits[..., 0].lerp(logits[..., 1], self.sentence_weight)
-        similarity = choice.minimum(SURE_LOGIT + SURE_SLOPE * (choice - SURE_LOGIT))
-        parts = logits[..., 2:].unflatten(2, (logits.shape[2] // 2 - 1, 2)).unbind(dim=2)
+    def __call__(self, corners: Array, logits: Array) -> tuple[Array, Array]:
+        """Two (..., T, N) from clips' (..., T, N, 4) boxes and (..., T, N, L) logits of queries.
+
+        It trains on tensors, and searches stored footage on NumPy's arrays.
+        """
+        xp = array_namespace(logits)
+        choice = logits[..., 0] + self.sentence_weight * (logits[..., 1] - logits[..., 0])
+        similarity = xp.minimum(choice, SURE_LOGIT + SURE_SLOPE * (choice - SURE_LOGIT))
+        parts = range(2, logits.shape[-1], 2)
+        holds = xp.astype(_holds(corners), logits.dtype) if parts else None
         for part in parts:
-            named, any_colour = part.unbind(dim=2)
-            seen = _best_inside(corners, named) / len(parts)
-            colour = _lead_inside(corners, named, any_colour) / len(parts)
+            named, any_colour = logits[..., part], logits[..., part + 1]
+            seen = _best_inside(holds, named) / len(parts)
+            colour = _lead_inside(holds, named, any_colour) / len(parts)
             choice = choice + self.part_weights[0] * seen + self.colour_weights[0] * colour
             similarity = similarity + self.part_weights[1] * seen + self.colour_weights[1] * colour
         return choice, similarity
 
 
-def _best_inside(corners: Tensor, logits: Tensor) -> Tensor:
+def _holds(corners: Array) -> Array:
+    """(..., N, N): whether the second box could be a part of the first."""
+    own, parts = area(corners)[..., :, None], area(corners)[..., None, :]
+    return (shared_area(corners, corners) > PART_INSIDE * parts) & (parts > PART_SHARE * own)
+
+
+def _least_of_parts(logits: Array) -> Array:
+    """(..., 1): the lowest logit that counts as a part's on each frame."""
+    return array_namespace(logits).sort(logits, axis=-1)[..., -PART_BOXES:][..., :1]
+
+
+def _best_inside(holds: Array, logits: Array) -> Array:
     """The best logit of a part inside each box, less that part's best in the whole clip."""
-    cells, fits = _parts_inside(corners, logits)
-    best = logits.take_along_dim(cells, 1)[:, None]  # (T, 1, P), falling
-    return (torch.where(fits, best, best[..., -1:]).amax(dim=2) - best.max()).clamp(min=-PART_FLOOR)
+    xp, least = array_namespace(logits), _least_of_parts(logits)
+    best = least + xp.max(holds * (logits - least).clip(min=0)[..., None, :], axis=-1)
+    return (best - xp.max(logits, axis=(-2, -1), keepdims=True)).clip(min=-PART_FLOOR)
 
 
-def _lead_inside(corners: Tensor, named: Tensor, any_colour: Tensor) -> Tensor:
+def _lead_inside(holds: Array, named: Array, any_colour: Array) -> Array:
     """How far the named colour leads on the parts inside each box. With none, the least lead."""
-    cells, fits = _parts_inside(corners, any_colour)
-    leads = (named - any_colour).take_along_dim(cells, 1)[:, None]
-    confidence = torch.where(fits, 2 * any_colour.take_along_dim(cells, 1)[:, None], -1e4)
-    mean = (confidence.softmax(dim=2) * leads).sum(dim=2)
-    return torch.where(fits.any(dim=2), mean, leads.amin(dim=2))
-
-
-def _parts_inside(corners: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
-    """The (T, P) cells that score best as a part, and (T, N, P) whether each is part of a box."""
-    cells = logits.topk(min(PART_BOXES, logits.shape[1]), dim=1).indices
-    boxes, parts = corners[:, :, None], corners.take_along_dim(cells[..., None], 1)[:, None]
-    sides = boxes[..., 2:].minimum(parts[..., 2:]) - boxes[..., :2].maximum(parts[..., :2])
-    shared, area = sides.clamp(min=0).prod(dim=3), box_area(parts)
-    return cells, (shared > PART_INSIDE * area) & (area > PART_SHARE * box_area(boxes))
+    xp, leads = array_namespace(named), named - any_colour
+    is_part = any_colour >= _least_of_parts(any_colour)
+    below_best = any_colour - xp.max(any_colour, axis=-1, keepdims=True)
+    confidence = xp.exp((2 * below_best).clip(min=-40)) * is_part
+    sums = holds @ xp.stack([confidence * leads, confidence], axis=-1)
+    is_found = sums[..., 1] > 0
+    least = xp.min(xp.where(is_part, leads, xp.inf), axis=-1, keepdims=True)
+    return xp.where(is_found, sums[..., 0] / xp.where(is_found, sums[..., 1], 1.0), least)

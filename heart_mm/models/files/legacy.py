@@ -1,0 +1,14 @@
+"""Names that files of earlier versions hold."""
+
+from typing import Any
+
+from heart_mm.models.files.allowed_parts import parts_in
+
+RENAMED = frozendict(TeacherStudent='VTRDetector')  # in checkpoints of 0.5.0
+
+
+def upgraded(cfg: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's config, changed in place to today's names."""
+    for part in parts_in(cfg):
+        part['type'] = RENAMED.get(str(part['type']), part['type'])
+    return cfg
