@@ -91,10 +91,9 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
     for clips in (2, 10):
         yield Case(f'test: {clips} clips x 4', cli(partial(test, clips)), clips == 2)
 
-    def ground(sentences: int, with_model: bool, minutes: int = 0) -> Command:
+    def ground(sentences: int, minutes: int = 0) -> Command:
         video = inputs.long_film(folder, minutes) if minutes else inputs.film(folder / 'clip-0.mp4')
-        checkpoint = ['--checkpoint', model()] if with_model else []
-        return ['ground', video, *inputs.SENTENCES[:sentences], *checkpoint]
+        return ['ground', video, *inputs.SENTENCES[:sentences], '--checkpoint', model()]
 
     def ground_file(clips: int, sentences: int = 4, config: str = STCAT) -> Command:
         out = folder / 'found.jsonl'
@@ -108,12 +107,11 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
             model(config),
         ]
 
-    for name, with_model in (('detector', False), ('STCAT', True)):
-        for count in (1, 6):
-            yield Case(f'ground: {name}, 1 clip x {count}', cli(partial(ground, count, with_model)))
+    for count in (1, 6):
+        yield Case(f'ground: STCAT, 1 clip x {count}', cli(partial(ground, count)))
     yield Case('ground: STCAT, 4 clips x 4', cli(partial(ground_file, 4)))
     for minutes in (6, 60):
-        yield Case(f'ground: STCAT, {minutes} minutes', cli(partial(ground, 1, True, minutes)))
+        yield Case(f'ground: STCAT, {minutes} minutes', cli(partial(ground, 1, minutes)))
 
     for clips in (10, 100):
         many = partial(ground_file, clips, 1000, 'heart/stcat_tiny')

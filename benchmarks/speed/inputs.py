@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -11,6 +13,7 @@ import numpy as np
 from heart_mm.io.files import atomic_write
 
 HEIGHT, WIDTH, FRAMES, FPS = 480, 640, 600, 30
+TICK = Fraction(1, 30_000)
 SENTENCES = (
     'a child in red holds the ball left of an adult',
     'there is a brown dog behind a baby on the grass',
@@ -48,19 +51,29 @@ def film(path: Path, seed: int = 0) -> Path:
 
 
 def long_film(folder: Path, minutes: int) -> Path:
-    """One clip's packets, over and over."""
-    path, clip = folder / f'{minutes}-minutes.mp4', film(folder / 'clip-0.mp4')
-    if not path.exists():
-        with atomic_write(path) as partial, av.open(str(partial), 'w') as new, av.open(clip) as old:
-            stream = new.add_stream_from_template(old.streams.video[0])
-            for turn in range(minutes * 60 * FPS // FRAMES):
-                old.seek(0)
-                for packet in (packet for packet in old.demux(video=0) if packet.size):
-                    assert packet.pts is not None and packet.dts is not None
-                    offset = int(turn * FRAMES / FPS / packet.time_base)
-                    packet.pts, packet.dts = packet.pts + offset, packet.dts + offset
-                    packet.stream = stream
-                    new.mux(packet)
+    return looped(
+        film(folder / 'clip-0.mp4'), folder / f'{minutes}-minutes.mp4', minutes * 60 * FPS
+    )
+
+
+def looped(clip: Path, path: Path, frames: int) -> Path:
+    """The clip's packets, over and over, at `FPS`. Its title makes its content its own."""
+    if path.exists():
+        return path
+    with atomic_write(path) as partial, av.open(str(partial), 'w') as new, av.open(clip) as old:
+        new.metadata['title'], own = path.stem, old.streams.video[0]
+        stream = new.add_stream_from_template(own)
+        assert own.average_rate and own.time_base
+        stream.time_base, scale = TICK, own.average_rate * own.time_base / FPS / TICK
+        for first in range(0, frames, own.frames):
+            old.seek(0)
+            for packet in islice((x for x in old.demux(own) if x.size), frames - first):
+                packet.pts, packet.dts = (
+                    round((x or 0) * scale + first / FPS / TICK) for x in (packet.pts, packet.dts)
+                )
+                packet.stream, packet.time_base = stream, TICK
+                packet.duration = round(1 / FPS / TICK)
+                new.mux(packet)
     return path
 
 

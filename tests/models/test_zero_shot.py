@@ -16,7 +16,11 @@ from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from heart_mm.errors import InputError
 from heart_mm.models import LinkedDetector, Linker, Matcher
 from heart_mm.models.grounders.spans import best_span, boundaries_of_actionness, span_scores
-from heart_mm.models.grounders.zero_shot.candidates import find_candidates, longest_gap
+from heart_mm.models.grounders.zero_shot.candidates import (
+    find_candidates,
+    longest_gap,
+    principal_axes,
+)
 from heart_mm.models.grounders.zero_shot.text_side import TextSide
 from heart_mm.models.grounders.zero_shot.tubes import TubeFinder, best_runs
 from heart_mm.models.tracking.linking import best_path
@@ -104,23 +108,30 @@ def test_boxes_and_logits_are_those_of_transformers(tiny_detector, tmp_path, fam
 )
 @torch.no_grad()
 def test_the_text_tower_in_numpy_is_that_of_transformers(model, sentence):
+    axes = principal_axes(model.towers.detector.class_head.dense0.weight.numpy())
     ours = TextSide.of(model).queries()(sentence)
-    np.testing.assert_allclose(ours, model.queries(sentence).numpy(), atol=1e-5)
+    np.testing.assert_allclose(ours @ axes.T, model.queries(sentence).numpy(), atol=1e-5)
 
 
 @torch.no_grad()
-def test_a_candidates_logit_is_the_detectors_within_half_a_step_of_each_channel(model):
+def test_a_stored_candidate_has_the_detectors_box_and_logit(model):
     frames = np.random.default_rng(0).integers(256, size=(2, 64, 64, 3), dtype=np.uint8)
-    stored, queries = find_candidates(frames, [0, 0, 1, 1], 1, model.detect), model.queries('a dog')
+    stored = find_candidates(frames, [0, 0, 1, 1], 1, model.detect)
     pixels = torch.from_numpy(frames).permute(0, 3, 1, 2)
     patches = model.towers.detect(model.towers.embed_frames(pixels).flatten(2).mT)
     corners = box_convert(patches.boxes, 'cxcywh', 'xyxy').clamp(0, 1).numpy()
-    cells = np.abs(stored.boxes[:, :, None] - corners[:, None]).sum(axis=3).argmin(axis=2)
-    assert len(np.unique(cells[0])) == 16
-    exact = np.take_along_axis(patches.logits(queries).numpy(), cells[..., None], 1)
-    bound = stored.scalars[..., :1] / 2 * queries.abs().sum(dim=1).numpy()
-    assert (np.abs(stored.logits(queries.numpy()) - exact) <= bound).all()
-    assert bound.max() < exact.std()
+    distances = np.abs(stored.corners[:, :, None] - corners[:, None]).max(axis=3)
+    assert distances.min(axis=2).max() < 1e-5
+    exact = patches.logits(model.queries('a dog')).numpy()
+    exact = np.take_along_axis(exact, distances.argmin(axis=2)[..., None], 1)
+    errors = stored.logits(TextSide.of(model).queries()('a dog')) - exact
+    assert np.abs(errors).max() < exact.std() / 50
+
+
+def test_the_principal_axes_are_the_singular_vectors_in_falling_order():
+    weight = np.random.default_rng(0).normal(size=(5, 9))
+    products = principal_axes(weight).T @ np.linalg.svd(weight).U
+    np.testing.assert_allclose(np.abs(products), np.eye(5), atol=1e-6)
 
 
 @given(st.integers(1, 3000), st.sampled_from([5, 29.97, 60, 240]), st.data())

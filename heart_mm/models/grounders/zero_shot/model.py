@@ -13,10 +13,12 @@ from heart_mm.models.features import FrameFeatures, FusedFeatures, Prediction, S
 from heart_mm.models.grounders.base import Grounder
 from heart_mm.models.grounders.spans import boundaries_of_actionness
 from heart_mm.models.grounders.zero_shot.candidates import (
+    CLASS_WEIGHT,
     Detections,
     EncodedClip,
     find_candidates,
     longest_gap,
+    principal_axes,
 )
 from heart_mm.models.grounders.zero_shot.queries import QueryEncoder
 from heart_mm.models.grounders.zero_shot.tubes import USUAL_FPS, WINDOW, TubeFinder
@@ -26,7 +28,7 @@ from heart_mm.structures import Tube
 from heart_mm.structures.frames import length_mask
 
 DUPLICATE_IOU = 0.7  # two boxes of one frame that overlap more are one object
-CANDIDATES = 48  # on each key frame
+CANDIDATES = 60  # on each key frame
 # The detector has no objectness, so the best boxes for each of these take turns.
 KINDS = 'an object', 'a thing', 'a person', 'an animal', 'a vehicle', 'clothing'
 DEFAULT_LOSS = {
@@ -171,7 +173,12 @@ class LinkedDetector(Grounder):
             scale[..., 0],
             cells[chosen] @ self.action,
         )
-        return Detections(*(x.cpu().numpy() for x in found))
+        corners, unturned, *others = (x.cpu().numpy() for x in found)
+        return Detections(corners, unturned @ self._axes, *others)
+
+    @property
+    def _axes(self) -> np.ndarray:
+        return principal_axes(self.towers.detector.get_parameter(CLASS_WEIGHT).numpy(force=True))
 
     def _link(self, corners: Tensor, logits: Tensor, similarity: Tensor) -> tuple[Tensor, Tensor]:
         """(T,) each: the cells of one clip's track, and the logits of its presence."""
@@ -196,13 +203,9 @@ class LinkedDetector(Grounder):
         keys = grid[(grid >= 0) & (grid <= last)]
         pictures = search.frames.permute(0, 2, 3, 1).cpu().numpy()
         candidates = find_candidates(pictures, [0, *keys, last], longest_gap(grid), self.detect)
-        clip, gain = (
-            EncodedClip((0, last), search.shape, keys, candidates),
-            self.presence_gain.item(),
-        )
-        tubes = (
-            *self.finder([clip], self.queries(x).cpu().numpy(), gain) for x in search.sentences
-        )
+        clip = EncodedClip((0, last), search.shape, keys, candidates)
+        asked = (self.queries(x).cpu().numpy() @ self._axes for x in search.sentences)
+        tubes = (*self.finder([clip], queries, self.presence_gain.item()) for queries in asked)
         return [
             replace(x, span=(int(ids[x.span[0]]), int(ids[x.span[1]])), frames=ids[x.frames])
             for x in tubes

@@ -15,6 +15,7 @@ lazy from huggingface_hub.errors import HFValidationError
 from heart_mm import __version__
 from heart_mm.io.feature_store import MODELS, FeatureStore, text_array
 from heart_mm.models.encoders.clip_text import ACTIVATION, ClipTextTower
+from heart_mm.models.grounders.zero_shot.candidates import CLASS_WEIGHT, principal_axes
 from heart_mm.models.grounders.zero_shot.queries import QueryEncoder
 lazy from heart_mm.models.files.weights import digest_of
 lazy from heart_mm.models.grounders.zero_shot.model import LinkedDetector
@@ -28,14 +29,14 @@ class TextSide:
     digest: str  # of the whole model
     tokenizer: str  # as JSON
     sizes: dict[str, Any]  # those of `ClipTextTower`
-    family: str  # which leads the keys of its weights in their file
-    weights: dict[str, np.ndarray]
+    family: str  # which leads the keys of the tower's weights
+    weights: dict[str, np.ndarray]  # by their keys in the detector
 
     @classmethod
     def of(cls, model: LinkedDetector) -> Self | None:
         """None if its text tower is of another kind than CLIP's."""
         files = model.towers.files
-        config, own = files.config.text_config, model.towers.clip.state_dict()
+        config, own = files.config.text_config, model.towers.detector.state_dict()
         if config.hidden_act != ACTIVATION:
             return None
         sizes = {
@@ -43,7 +44,8 @@ class TextSide:
             'layers': config.num_hidden_layers,
             'epsilon': config.layer_norm_eps,
         }
-        weights = {key: x.cpu().numpy() for key, x in own.items() if key.startswith('text_')}
+        wanted = f'{files.config.model_type}.text_', CLASS_WEIGHT
+        weights = {key: x.cpu().numpy() for key, x in own.items() if key.startswith(wanted)}
         tokenizer = files.tokenizer.to_str()
         return cls(cls.digest_of(model), tokenizer, sizes, files.config.model_type, weights)
 
@@ -57,8 +59,11 @@ class TextSide:
         return hashlib.sha256(repr((digest_of(own), shapes)).encode()).hexdigest()
 
     def queries(self) -> QueryEncoder:
-        tower = ClipTextTower(self.weights, **self.sizes)
-        return QueryEncoder(Tokenizer.from_str(self.tokenizer), len(self.weights[POSITIONS]), tower)
+        """They are on the detector's `principal_axes`, as its candidates are."""
+        own = {key.removeprefix(f'{self.family}.'): x for key, x in self.weights.items()}
+        tower, axes = ClipTextTower(own, **self.sizes), principal_axes(own[CLASS_WEIGHT])
+        tokenizer = Tokenizer.from_str(self.tokenizer)
+        return QueryEncoder(tokenizer, len(own[POSITIONS]), lambda rows: tower(rows) @ axes)
 
     def remember(self, name: str, store: FeatureStore) -> None:
         """Store what only transformers can work out. The weights stay in the model's own file."""
@@ -66,7 +71,7 @@ class TextSide:
             return
         with safe_open(path, 'np') as file:
             kinds = {key: file.get_slice(key).get_dtype() for key in file.offset_keys()}
-        if all(kinds.get(f'{self.family}.{key}') == 'F32' for key in self.weights):
+        if all(kinds.get(key) == 'F32' for key in self.weights):
             note = json.dumps(vars(self) | {'weights': list(self.weights)})
             store.write(MODELS, _key(path, store), {'note': text_array(note)})
 
@@ -78,7 +83,7 @@ class TextSide:
             return None
         note = json.loads(entry['note'].tobytes())
         with safe_open(path, 'np') as file:
-            weights = {key: file.get_tensor(f'{note["family"]}.{key}') for key in note['weights']}
+            weights = {key: file.get_tensor(key) for key in note['weights']}
         return cls(**note | {'weights': weights})
 
 

@@ -66,7 +66,7 @@ class TubeFinder:
     def _find(self, clips: list[EncodedClip], queries: np.ndarray, gain: float) -> list[Tube]:
         """In clips of one length, which take each of the linker's steps together."""
         every = [clip.candidates for clip in clips]
-        corners = np.stack([x.boxes for x in every])
+        corners = np.stack([x.corners for x in every])
         by_query = np.stack([x.logits(queries) for x in every])
         size = max(1, KEYS_AT_ONCE // corners.shape[1])
         parts = (slice(first, first + size) for first in range(0, len(clips), size))
@@ -78,14 +78,14 @@ class TubeFinder:
 
         rows, times = np.ogrid[: len(clips), : choices.shape[1]]
         logits = logits[rows, times, choices]
-        action = np.stack([x.scalars[..., 2] for x in every])[rows, times, choices]
+        action = np.stack([x.action for x in every])[rows, times, choices]
         in_span = gain * self.linker.presence(logits, in_picture) + action
         actionness = (_sigmoid(logits) * _sigmoid(in_span)).clip(1e-6, 1 - 1e-6)
         tubes = []
         for row, (first, last) in enumerate(best_runs(in_span).tolist()):
             (segment, shape, keys, own), chosen = clips[row], (times[0], choices[row])
             score = float(actionness[row, first : last + 1].mean())
-            tube = Tube((keys[first], keys[last]), keys, own.boxes[chosen].astype(float), score)
+            tube = Tube((keys[first], keys[last]), keys, corners[row][chosen].astype(float), score)
             tube = interpolate(
                 tube, whole_path(own.ahead[chosen]), whole_path(own.behind[chosen]), segment
             )
