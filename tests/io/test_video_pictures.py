@@ -3,6 +3,7 @@
 import os
 
 import av
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -78,6 +79,57 @@ def test_deep_grey_keeps_its_contrast_on_one_scale(tmp_path, kind):
         path = tmp_path
     cold, warm = (Video(path).read([i])[0][0, 0, :, 1].astype(int) for i in (0, 1))
     np.testing.assert_allclose(np.r_[cold, warm], np.arange(256), atol=1)
+
+
+@pytest.mark.parametrize('kind', ['png', 'tif', 'yuv420p16le', 'gbrp16le'])
+def test_deep_grey_may_be_stored_as_colour(tmp_path, kind):
+    def read(folder, pictures):
+        folder.mkdir()
+        if kind.endswith('le'):
+            frames = [av.VideoFrame.from_ndarray(x, format='rgb48le') for x in pictures]
+            return Video(encode(folder / 'a.mkv', frames, 'ffv1', pix_fmt=kind)).read([0])[0][0]
+        for i, x in enumerate(pictures):
+            cv2.imwrite(folder / f'{i}.{kind}', x)
+        return Video(folder).read([0])[0][0]
+
+    grey = np.tile((7000 + 8 * np.arange(128, dtype=np.uint16))[:, None], (16, 1, 3))
+    np.testing.assert_allclose(read(tmp_path / 'a', [grey])[0, :, 1], np.arange(0, 256, 2), atol=2)
+    # A film in colour may begin in grey.
+    film = read(tmp_path / 'b', [grey, grey * np.uint16([1, 3, 1])])
+    np.testing.assert_allclose(film, 29, atol=4)
+
+
+@pytest.mark.parametrize(
+    ('curve', 'primaries', 'stored'),
+    [(1, BT2020, (172, 111, 103)), (2, 12, (188, 106, 103)), (8, 1, (142, 27, 27))],
+)
+def test_a_wide_gamut_and_linear_light_keep_their_colours(tmp_path, curve, primaries, stored):
+    pixels = np.tile((257 * np.array(stored)).astype(np.uint16), (16, 16, 1))
+    frame = av.VideoFrame.from_ndarray(pixels, format='rgb48le').reformat(format='gbrp16le')
+    frame.color_trc, frame.color_primaries = curve, primaries
+    tags = dict(color_trc=curve, color_primaries=primaries)
+    path = encode(tmp_path / 'a.mkv', [frame], 'ffv1', pix_fmt='gbrp16le', **tags)
+    np.testing.assert_allclose(
+        Video(path).read([0])[0][0, 8, 8].astype(int), (200, 100, 100), atol=6
+    )
+
+
+@pytest.mark.parametrize(
+    ('name', 'codec'), [('a.wmv', 'wmv2'), ('a.mxf', 'mpeg2video'), ('a.flv', 'libx264')]
+)
+def test_a_file_that_states_its_length_says_when_it_is_cut_off(tmp_path, name, codec):
+    path = encode(tmp_path / name, map(spelt, range(100)), codec)
+    assert Video(path).verify() == []
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert 'is cut off: it ends after' in Video(path).flaws()[0]
+    assert frame_numbers(Video(path).read([3])[0]) == [3]
+
+
+def test_an_mp4_that_ends_before_its_index_is_called_cut_off(tmp_path):
+    path = encode(tmp_path / 'a.mp4', map(spelt, range(50)))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(VideoError, match='is cut off before its index'):
+        Video(path)
 
 
 def save_frames(folder, names):

@@ -9,6 +9,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from heart_mm.errors import VideoError
+from heart_mm.io.video.headers import lacks_its_index
 from heart_mm.limits import require_frame_size
 
 # FFmpeg tells a format by its content. It would also follow playlists, and draw text as frames.
@@ -34,15 +35,19 @@ def opened(path: Path, threads: int = 1) -> Iterator[tuple[InputContainer, av.Vi
             require_frame_size(codec.height, codec.width, path)
             codec.thread_type, codec.thread_count = 'AUTO', threads
             yield container, stream
-    except av.ArgumentError:
-        raise VideoError(
-            f'{path}: not a readable video. Replace or re-encode the file. In place of a playlist, '
-            'give its videos.'
-        ) from None
     except av.FFmpegError as error:
-        raise VideoError(
-            f'{path}: not a readable video ({error.strerror}). Replace or re-encode the file.'
-        ) from None
+        raise VideoError(f'{path}: {_refusal(path, error)}') from None
+
+
+def _refusal(path: Path, error: av.FFmpegError) -> str:
+    if lacks_its_index(path):
+        return 'is cut off before its index, so no frame can be found. Replace the file.'
+    if isinstance(error, av.ArgumentError):
+        return (
+            'not a readable video. Replace or re-encode the file. In place of a playlist, give its '
+            'videos.'
+        )
+    return f'not a readable video ({error.strerror}). Replace or re-encode the file.'
 
 
 def _preference(stream: av.VideoStream) -> tuple[bool, int]:

@@ -6,7 +6,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from heart_mm.io.video.tone import HDR_CURVES, Levels, stretched, tone_mapped
+from heart_mm.io.video.tone import Levels, may_be_deep_grey, needs_mapping, stretched, tone_mapped
 
 
 def shrunk(width: int, height: int, max_side: int | None) -> tuple[int, int]:
@@ -21,7 +21,7 @@ class Geometry(NamedTuple):
     height: int
     is_transposed: bool
     steps: tuple[int, ...]  # -1 mirrors that axis
-    is_deep_grey: bool
+    may_be_deep_grey: bool
 
     @classmethod
     def of(cls, frame: av.VideoFrame, stream: av.VideoStream) -> Self:
@@ -30,9 +30,8 @@ class Geometry(NamedTuple):
             a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         is_transposed = abs(b) > abs(a)
         steps = tuple(-1 if x < 0 else 1 for x in ((b, c) if is_transposed else (d, a)))
-        is_deep_grey = frame.format.name.startswith('gray') and frame.format.components[0].bits > 8
         width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
-        return cls(width, frame.height, is_transposed, steps, is_deep_grey)
+        return cls(width, frame.height, is_transposed, steps, may_be_deep_grey(frame))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -50,7 +49,7 @@ class Display:
     def picture(self, frame: av.VideoFrame) -> np.ndarray:
         if self.levels:
             rgb = stretched(self._pixels(frame, 'gray16le'), self.levels)
-        elif frame.color_trc in HDR_CURVES:
+        elif needs_mapping(frame):
             rgb = tone_mapped(
                 self._pixels(frame, 'rgb48le'), frame.color_trc, frame.color_primaries
             )

@@ -10,7 +10,7 @@ from heart_mm.errors import VideoError
 from heart_mm.io.video.decoding import decode_frames
 from heart_mm.io.video.display import Display
 from heart_mm.io.video.index import Index, decoded, read_index
-from heart_mm.io.video.tone import Levels, frames_to_measure, levels_of
+from heart_mm.io.video.tone import Levels, frames_to_measure, has_colour, is_grey_format, levels_of
 
 
 class VideoFile:
@@ -28,7 +28,7 @@ class VideoFile:
 
     def pictures(self, wanted: np.ndarray, max_side: int | None) -> Iterator[np.ndarray]:
         geometry = self.index.geometry
-        levels = _levels(self.path, self.version) if geometry.is_deep_grey else None
+        levels = _levels(self.path, self.version) if geometry.may_be_deep_grey else None
         return map(Display(geometry, max_side, levels).picture, self.frames(wanted))
 
     def frames(self, wanted: np.ndarray) -> Iterator[av.VideoFrame]:
@@ -72,7 +72,20 @@ def _stand_ins(index: Index, wanted: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=4096)
-def _levels(path: Path, version: tuple[int, ...]) -> Levels:
-    video = VideoFile(path, version)
-    frames = video.frames(frames_to_measure(len(video.timeline.times) - 1))
-    return levels_of(frame.to_ndarray(format='gray16le') for frame in frames)
+def _levels(path: Path, version: tuple[int, ...]) -> Levels | None:
+    """None for a video in colour."""
+    video, is_coloured = VideoFile(path, version), False
+
+    def greys() -> Iterator[np.ndarray]:
+        nonlocal is_coloured
+        for frame in video.frames(frames_to_measure(len(video.timeline.times) - 1)):
+            yield frame.to_ndarray(format='gray16le')
+            if is_coloured := _is_coloured(frame):
+                return
+
+    levels = levels_of(greys())
+    return None if is_coloured else levels
+
+
+def _is_coloured(frame: av.VideoFrame) -> bool:
+    return not is_grey_format(frame) and has_colour(frame.to_ndarray(format='rgb48le'))

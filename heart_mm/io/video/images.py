@@ -9,15 +9,19 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
+lazy import cv2
 
 from heart_mm.errors import VideoError
 from heart_mm.io.files import IMAGE_SUFFIXES, files_in
+from heart_mm.io.opencv import require_opencv
 from heart_mm.io.video.display import shrunk
 from heart_mm.io.video.timeline import Timeline
-from heart_mm.io.video.tone import Levels, frames_to_measure, levels_of, stretched
+from heart_mm.io.video.tone import Levels, frames_to_measure, has_colour, levels_of, stretched
 from heart_mm.limits import require_frame_size
 
 DECIMAL = re.compile(r'(?<![\d.])(\d+\.\d+(?!\.?\d))|(\d+)')
+UNREADABLE = OSError, ValueError, SyntaxError, Image.DecompressionBombError
+DEEP_LAYOUT = re.compile(';16[BLN]')  # among Pillow's raw modes
 NEAREST = 25  # frames that are tried in place of a damaged one
 
 
@@ -97,14 +101,21 @@ class FrameFolder:
         return sorted(self._damaged)
 
     @cached_property
+    def _measured(self) -> tuple[Path, ...]:
+        return tuple(self.paths[i] for i in frames_to_measure(len(self.paths)))
+
+    @cached_property
+    def _is_grey_as_colour(self) -> bool:
+        return _is_grey_as_colour(self._measured, self.version)
+
+    @cached_property
     def _levels(self) -> Levels:
-        measured = frames_to_measure(len(self.paths))
-        return _levels(tuple(self.paths[i] for i in measured), self.version)
+        return _levels(self._measured, self.version)
 
     def _readable(self, frame: int) -> Image.Image:
         before = range(frame, max(-1, frame - NEAREST), -1)
         for other in (*before, *range(frame + 1, min(frame + NEAREST, len(self.paths)))):
-            if image := _upright(self.paths[other]):
+            if image := _upright(self.paths[other], self._is_grey_as_colour):
                 return image
             self._damaged.add(other)
         raise VideoError(f'{self.paths[frame]}: not a readable picture. Replace it.')
@@ -112,16 +123,36 @@ class FrameFolder:
 
 @lru_cache(maxsize=4096)
 def _levels(paths: tuple[Path, ...], version: tuple[int, ...]) -> Levels:
-    return levels_of(np.asarray(x) for x in map(_upright, paths) if x and x.mode != 'RGB')
+    images = (_upright(path, _is_grey_as_colour(paths, version)) for path in paths)
+    return levels_of(np.asarray(x) for x in images if x and x.mode != 'RGB')
 
 
-def _upright(path: Path) -> Image.Image | None:
+@lru_cache(maxsize=4096)
+def _is_grey_as_colour(paths: tuple[Path, ...], version: tuple[int, ...]) -> bool:
+    """Whether they have 16 bits in equal channels, of which Pillow would keep eight."""
+    for path in paths:
+        with suppress(*UNREADABLE), Image.open(path) as image:
+            require_frame_size(image.height, image.width, path)
+            is_deep = image.mode.startswith('RGB') and DEEP_LAYOUT.search(str(image.tile))
+            if not is_deep or has_colour(_deep_pixels(path)):
+                return False
+    return True
+
+
+def _deep_pixels(path: Path) -> np.ndarray:
+    require_opencv()
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if pixels is None:
+        raise ValueError
+    return pixels
+
+
+def _upright(path: Path, is_grey_as_colour: bool) -> Image.Image | None:
     """In RGB, unless it is grey of more than eight bits."""
-    with (
-        suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError),
-        Image.open(path) as image,
-    ):
+    with suppress(*UNREADABLE), Image.open(path) as image:
         require_frame_size(image.height, image.width, path)
+        if is_grey_as_colour:
+            return Image.fromarray(_deep_pixels(path)[..., 0].astype(np.uint16))
         upright = ImageOps.exif_transpose(image)
         return upright if image.mode.startswith(('I', 'F')) else upright.convert('RGB')
     return None

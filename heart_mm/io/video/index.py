@@ -15,6 +15,7 @@ from av.video.frame import PictureType
 from heart_mm.errors import VideoError
 from heart_mm.io.video.container import opened, packets_of
 from heart_mm.io.video.display import Geometry
+from heart_mm.io.video.headers import asf_duration_if_cut
 from heart_mm.io.video.timeline import DEFAULT_FPS, Timeline
 from heart_mm.limits import require_frame_size
 
@@ -22,7 +23,7 @@ from heart_mm.limits import require_frame_size
 TIMED_CODECS = {'h264', 'hevc'}
 TIMED_CONTAINERS = {'mov', 'matroska'}
 PROGRESSIVE = 0, 1  # FFmpeg's field orders, the first of which is "unknown"
-STATE_THEIR_LENGTH = {'matroska', 'flv', 'avi'}
+STATE_THEIR_LENGTH = {'matroska', 'flv', 'avi', 'mxf', 'asf'}
 LEAST_CUT = 0.25  # seconds, and at least three frames
 
 
@@ -83,7 +84,8 @@ class Index:
 def read_index(path: Path, *version: int) -> Index:
     """`version` is part of the cache's key, so that a changed file is read again."""
     with opened(path) as (container, stream):
-        _require_whole(path, stream)
+        if _format(container) not in STATE_THEIR_LENGTH:
+            _require_whole(path, stream)
         codec = stream.codec_context
         is_timed = _format(container) in TIMED_CONTAINERS and codec.name in TIMED_CODECS
         is_quick = is_timed and codec.field_order in PROGRESSIVE
@@ -268,6 +270,8 @@ def _cut_off(
     stated = (container.duration or 0) / av.time_base
     if _format(container) == 'avi':  # whose duration FFmpeg shortens to fit the file
         stated = float(stream.frames * (stream.time_base or 0))
+    elif _format(container) == 'asf':  # whose duration it then drops
+        stated = asf_duration_if_cut(path)
     least = stated - max(LEAST_CUT, 3 / fps)
     if _format(container) not in STATE_THEIR_LENGTH or end >= least:
         return None
