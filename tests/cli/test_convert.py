@@ -120,3 +120,10 @@ def test_real_tubes_come_back(clips, tmp_path):
     convert(clips / 'mot.jsonl', tmp_path / 'out')
     convert(shutil.move(tmp_path / 'out', tmp_path / 'moved'), tmp_path / 'back.jsonl')
     assert_same(clips / 'mot.jsonl', tmp_path / 'back.jsonl')
+
+
+def test_a_tube_file_is_utf8_in_every_locale(tmp_path):
+    source, out = tmp_path / 'a.csv', tmp_path / 'a.jsonl'
+    source.write_text('video,query\na.mp4,café')
+    run(HEART_MM, 'convert', source, out, LC_ALL='C', PYTHONUTF8=0, PYTHONCOERCECLOCALE=0)
+    assert 'café' in out.read_text()

@@ -168,3 +168,35 @@ def test_changed_files_are_named_or_give_a_sound_tube_file(tmp_path_factory, con
         return
     tubes = [x.tube() for x in read_tube_file(folder / 'mot.jsonl')]
     assert all(len(tube.visible()[0]) for tube in tubes if tube)
+
+
+def imported_lefts(folder, text):
+    (folder / 'a.txt').write_text(text)
+    (folder / 'a.csv').write_text('video,query,track\na.mp4,it,1')
+    (record,) = read_tube_file(*convert(folder / 'a.txt', folder / 'a.jsonl'))
+    return record.tube().boxes[:, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ('text', 'lefts'),
+    [
+        ('1,1,"1,042.5",1,9,9,1,"car, red",1', [1042.5]),
+        ('1,1,"1,042",1,9,9\n2,1,8.5,1,9,9', [1042, 8.5]),
+        ('1,1,"1,042",1,9,9\n2,1,"8,5",1,9,9', [1.042, 8.5]),
+        ('1;1;1.042,5;1;9;9\n2;1;1.043;1;9;9', [1042.5, 1043]),
+        ('1;1;1,042;1;9;9', [1.042]),
+        ('1,1,1.042,1,9,9', [1.042]),
+        ('"1,1,8,1,9,9"', [8]),
+    ],
+)
+def test_a_files_own_numbers_tell_its_decimal_sign(tmp_path, text, lefts):
+    assert imported_lefts(tmp_path, text) == lefts
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [('1,1,"1,042",1,9,9', 'the comma in 1,042 may be'), ('1,1,8,1,n/a,9', "its width is 'n/a'")],
+)
+def test_a_number_that_cannot_be_read_is_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=rf'a\.txt:1: .*{message}'):
+        imported_lefts(tmp_path, text)

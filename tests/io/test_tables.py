@@ -74,6 +74,8 @@ def folder(tmp_path_factory):
         ('Start time;End time', '0:20;1:05', (2, 6)),
         ('from;to', '00:00:25,500;00:01:10,000', (2, 6)),
         ('start (s);end (s)', '20 s;1m5s', (2, 6)),
+        ('start;end', '2.0E+01;65,500', (2, 6)),
+        ('start;end', '\uff12\uff10;\uff11\uff1a\uff10\uff15', (2, 6)),
         ('start;end', '1:05;', (6, 9)),
         ('start;end', ';30', (0, 2)),
         ('start;end', '85;500', (8, 9)),
@@ -99,6 +101,16 @@ def test_times_become_the_frames_that_are_shown_then(folder, header, cells, segm
 def test_a_time_that_cannot_be_meant_is_named(folder, cells, message):
     with pytest.raises(InputError, match=rf't\.csv:2: .*{message}'):
         read(folder, f'video,query,start,end\na.mkv,it,{cells}')
+
+
+@pytest.mark.parametrize(
+    ('column', 'cell', 'readings'),
+    [('end', '1,050', '1.05 or 1050'), ('end_frame', '1,000', '1 or 1000')],
+)
+def test_a_comma_that_may_group_thousands_is_not_guessed(tmp_path, column, cell, readings):
+    encode(tmp_path / 'a.mkv', [spelt(0)[:16, :16]] * 1100, times=range(0, 1_100_000, 1000))
+    with pytest.raises(InputError, match=f'may be {readings}'):
+        read(tmp_path, f'video,query,{column}\na.mkv,it,"{cell}"')
 
 
 def test_a_workbook_reads_as_it_looks(folder):

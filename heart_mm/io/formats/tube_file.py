@@ -83,7 +83,7 @@ def check_tube_file_name(path: PathLike) -> None:
 
 def write_tube_file(path: PathLike, records: Iterable[Record]) -> None:
     folder = folder_of(path)
-    with atomic_write(path) as partial, partial.open('w') as file:
+    with atomic_write(path) as partial, partial.open('w', encoding='utf-8') as file:
         for record in records:
             file.write(tube_line(record, folder) + '\n')
 

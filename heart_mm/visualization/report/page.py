@@ -13,4 +13,4 @@ def write_page(path: PathLike, **content: Any) -> None:
         content, columns_of=columns_of, version=__version__
     )
     with atomic_write(path) as partial:
-        partial.write_text(text, errors='replace')
+        partial.write_text(text, encoding='utf-8', errors='replace')

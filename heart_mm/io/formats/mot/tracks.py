@@ -4,6 +4,7 @@ A line is: frame from 1, track, left, top, width, height, confidence, class, vis
 Confidence 0 marks a box to ignore. Visibility 0 does not: CVAT writes it for any occlusion.
 """
 
+import csv
 import math
 import re
 import tempfile
@@ -17,16 +18,24 @@ import numpy as np
 
 from heart_mm.errors import InputError
 from heart_mm.io.files import read_lines
+from heart_mm.io.formats.numerals import as_thousands, decimal_sign, read_number
 from heart_mm.limits import MAX_FRAME, MAX_UNPACKED
 from heart_mm.structures import Tube
 
 TRACKS, LABELS = 'gt/gt.txt', 'gt/labels.txt'
 UNTRACKED = -1
+COLUMNS = (  # with their bounds
+    ('frame', 1, MAX_FRAME),
+    *((name, -1e9, 1e9) for name in ('track', 'left', 'top')),
+    *((name, 0, 1e9) for name in ('width', 'height')),
+)
+QUOTED = re.compile('"[^"]*"')
 DECIMALS = 6
 HIDDEN = (math.nan,) * 4
 LONGEST_SPELT_GAP = 10_000  # frames; the ends of a longer one stand for all of it
 
 type Track = dict[int, tuple[float, ...]]  # corners by frame from 0
+type Row = tuple[int, str | None, list[str]]  # a line's number, its separator and its cells
 
 
 class MotFile:
@@ -78,40 +87,59 @@ def tube_of(track: Track) -> Tube:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[float]]]:
-    is_begun = False
-    for number, line in enumerate(lines_of(path), start=1):
-        separator = next((x for x in ';\t,|' if x in line.strip()), None)
-        cells = [x.strip(' "\n').replace(',', '.') for x in line.strip().split(separator)]
-        while cells and not cells[-1]:
-            cells.pop()
-        if (
-            not cells
-            or cells[0].startswith('#')
-            or not (is_begun or re.match(r'[\d.+-]|$', cells[0]))
-        ):
-            continue  # a comment, a title or a header
-        values, is_begun = [_number(cell) for cell in cells], True  # a class may be a word
-        is_sound = (
-            len(values) >= 6 and all(abs(x) < 1e9 for x in values[:6]) and min(values[4:6]) >= 0
-        )
-        if not (
-            is_sound
-            and values[0].is_integer()
-            and values[1].is_integer()
-            and 1 <= values[0] <= MAX_FRAME
-        ):
+    rows = list(_cells(path))
+    decimal = _decimal_sign(rows)
+    for number, _, cells in rows:
+        if not decimal and (either := [x for x in cells[:6] if ',' in x and as_thousands(x)]):
             raise InputError(
-                f'{path}:{number}: not a MOT line. Write frame (from 1), track, left, top, width, '
-                'height.'
+                f'{path}:{number}: the comma in {either[0]} may be a decimal sign or group '
+                'thousands. Write decimals with a point, and thousands with no sign.'
+            )
+        values = [read_number(cell, decimal) for cell in cells]  # a class may be a word
+        if problem := _problem(cells, values):
+            raise InputError(
+                f'{path}:{number}: not a MOT line ({problem}). Write frame (from 1), track, left, '
+                'top, width, height.'
             )
         yield number, values
 
 
-def _number(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return math.nan
+def _decimal_sign(rows: list[Row]) -> str | None:
+    """The file's, unless its numbers leave that open."""
+    if not any(',' in x for *_, cells in rows for x in cells):
+        return '.'
+    shown = {decimal_sign(x) for *_, cells in rows for x in cells} - {None}
+    if not shown and rows[0][1] == ';':  # as spreadsheets with a decimal comma save it
+        return ','
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _cells(path: Path) -> Iterator[Row]:
+    is_begun = False
+    for number, line in enumerate(map(str.strip, lines_of(path)), start=1):
+        bare = QUOTED.sub('', line) or line
+        separator = next((x for x in ';\t,|' if x in bare), None)
+        if separator and bare != line:
+            start = line[: csv.field_size_limit()]
+            cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
+        else:
+            cells = line.split(separator)
+        cells = [x.strip(' "') for x in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        is_comment = not cells or cells[0].startswith('#')
+        if not is_comment and (is_begun or re.match(r'[\d.+-]|$', cells[0])):  # nor a header
+            is_begun = True
+            yield number, separator, cells
+
+
+def _problem(cells: list[str], values: list[float]) -> str | None:
+    if len(values) < len(COLUMNS):
+        return f'it has {len(values)} of {len(COLUMNS)} values'
+    for (name, least, most), cell, value in zip(COLUMNS, cells, values, strict=False):
+        if not least <= value <= most or (name in ('frame', 'track') and not value.is_integer()):
+            return f'its {name} is {cell!r:.60}'
+    return None
 
 
 def checksum_of(lines: Iterable[str]) -> str:
