@@ -10,6 +10,7 @@ from PIL import Image
 
 from heart_mm.errors import VideoError
 from heart_mm.io.video import Video
+from heart_mm.io.video.file import VideoFile
 from tests.helpers import frame_numbers, numbered_video
 from tests.videos import encode, spelt
 
@@ -226,3 +227,13 @@ def test_a_phones_red_and_a_clip_whose_picture_starts_late(cases):
     stored, counted = (Video(cases / 'late-start.mkv', constant_rate=x) for x in (False, True))
     assert len(counted) == 500
     assert np.array_equal(counted.read([0, 3, 102, 499])[0], stored.read([0, 0, 99, 496])[0])
+
+
+@pytest.mark.parametrize('name', ['a.mp4', 'a.mkv'])
+@pytest.mark.parametrize('codec', ['libx264', 'libx265'])
+def test_an_ordinary_file_is_read_without_probing_or_decoding_it_whole(tmp_path, name, codec):
+    path = encode(tmp_path / name, map(spelt, range(120)), codec, {'g': '12', 'bf': '3'})
+    video = VideoFile(path, ())
+    for wanted in ([0, 1, 2], [77], [50, 118, 119]):
+        assert frame_numbers(list(video.pictures(np.array(wanted), None))) == wanted
+    assert video.index.probed

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -21,19 +22,34 @@ FORMATS = (
 LOCAL = frozendict(format_whitelist=FORMATS, protocol_whitelist='file')
 
 
+class Probed(NamedTuple):
+    """What FFmpeg learns by decoding a frame on opening a file whose header tells the rest."""
+
+    stream: int
+    reorder_depth: int
+
+
 @contextmanager
-def opened(path: Path, threads: int = 1) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def opened(
+    path: Path, threads: int = 1, probed: Probed | None = None
+) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """With the stream that a player shows: the default one, or else the largest."""
+    # Probing cannot be turned off, but it can be given next to nothing to read or decode.
+    options = {'skip_frame': 'all'} if probed else {}
+    limits = {**LOCAL, 'probesize': '32'} if probed else dict(LOCAL)
     try:
-        with av.open(path.absolute(), container_options=dict(LOCAL)) as container:
+        with av.open(path.absolute(), options=options, container_options=limits) as container:
             streams = [x for x in container.streams.video if x.codec_context is not None]
             streams = [x for x in streams if Disposition.attached_pic not in x.disposition]
+            streams = [x for x in streams if not probed or x.index == probed.stream]
             if not streams:
                 raise VideoError(f'{path}: holds no video that can be decoded. Replace the file.')
             stream = max(streams, key=_preference)
             codec = stream.codec_context
             require_frame_size(codec.height, codec.width, path)
             codec.thread_type, codec.thread_count = 'AUTO', threads
+            if probed:
+                codec.reorder_depth = probed.reorder_depth
             yield container, stream
     except av.FFmpegError as error:
         raise VideoError(f'{path}: {_refusal(path, error)}') from None

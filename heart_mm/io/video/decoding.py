@@ -74,8 +74,11 @@ def decode_frames(
 def _decode(
     stream: av.VideoStream, packet: av.Packet | None, forgiving: bool
 ) -> list[av.VideoFrame]:
-    with suppress(*[av.FFmpegError] * forgiving):
+    try:
         return stream.decode(packet)
+    except av.FFmpegError:
+        if not forgiving:
+            raise
     return []
 
 
@@ -110,7 +113,7 @@ def _reading(
     # To an earlier one, as containers differ in how near a seek lands.
     stamp, (position, size) = index.keys.marks[max(0, key - 2), 0], index.keys.marks[key, 1:]
     if key > 2 and not np.isnan([stamp, position]).any():
-        with opened(path, threads) as (container, stream):
+        with opened(path, threads, index.probed) as (container, stream):
             found, packets = None, packets_of(container, stream)
             with suppress(av.FFmpegError):
                 container.seek(int(stamp), stream=stream)
@@ -118,5 +121,5 @@ def _reading(
             if found is not None and (found.pos, found.size) == (position, size):
                 yield stream, enumerate(chain([found], packets), int(index.keys.packets[key]))
                 return
-    with opened(path, threads) as (container, stream):
+    with opened(path, threads, index.probed) as (container, stream):
         yield stream, enumerate(packets_of(container, stream))

@@ -13,7 +13,7 @@ from av.container import InputContainer
 from av.video.frame import PictureType
 
 from heart_mm.errors import VideoError
-from heart_mm.io.video.container import opened, packets_of
+from heart_mm.io.video.container import Probed, opened, packets_of
 from heart_mm.io.video.display import Geometry
 from heart_mm.io.video.headers import asf_duration_if_cut
 from heart_mm.io.video.timeline import DEFAULT_FPS, Timeline
@@ -77,6 +77,7 @@ class Index:
     is_decoded: bool = False  # else only its packets were read, and the two below are unknown
     missing: list[int] = field(default_factory=list)  # frames that give no picture
     concealed: list[int] = field(default_factory=list)  # those that the decoder has patched up
+    probed: Probed | None = None  # if the file can be opened again without probing
     checked: Index | None = None  # the same after decoding, once something has called for that
 
 
@@ -164,7 +165,8 @@ def _from_packets(path: Path, container: InputContainer, stream: av.VideoStream)
         return None
     keys = np.flatnonzero(packets.is_key)
     starts = Keys.of(stamps.searchsorted(packets.pts[keys]), keys, packets)
-    return _index(path, container, stream, packets, shown, Geometry.of(first[0], stream), starts)
+    index = _index(path, container, stream, packets, shown, Geometry.of(first[0], stream), starts)
+    return replace(index, probed=Probed(stream.index, stream.codec_context.reorder_depth))
 
 
 def _from_frames(path: Path) -> Index:
@@ -216,6 +218,7 @@ def _with_outcome(path: Path, index: Index, packets: Packets, outcome: Outcome) 
         index,
         keys=Keys.of(keys, index.packets[keys], packets),
         is_decoded=True,
+        probed=None,
         missing=missing.tolist(),
         concealed=frames_of(numbers[outcome.is_concealed]).tolist(),
     )
