@@ -10,21 +10,17 @@ from torchvision.ops import box_convert
 lazy from transformers import AutoModelForObjectDetection as AutoDetector
 lazy from transformers.utils import cached_file
 
-from heart_mm.errors import InputError
 from heart_mm.io.feature_store import FeatureStore
+from heart_mm.models.encoders.frozen import FrozenModel
 from heart_mm.models.encoders.proposals import Proposer, pool
-from heart_mm.models.files.hub import HubFiles, fetch
-from heart_mm.models.files.model_file import read_attached
-from heart_mm.models.files.weights import Weights, check_state_dict
+from heart_mm.models.files.hub import fetch
 from heart_mm.models.precision import autocast
 from heart_mm.models.preprocessor import ClipPreprocessor
 from heart_mm.registry import MODELS
 
-SETTING = "the proposer's `name`"
-
 
 @MODELS.register_module()
-class DetectorProposals(Proposer):
+class DetectorProposals(Proposer, FrozenModel):
     """A frozen DETR's likeliest objects of any class, each with its backbone's mean feature there.
 
     DETR learnt from boxes with class numbers, and has seen no text. It is loaded only when a frame
@@ -36,6 +32,8 @@ class DetectorProposals(Proposer):
         precision: as for `Grounder`.
         stored: an exported model that holds it.
     """
+
+    family, example, setting = 'detr', 'facebook/detr-resnet-50', "the proposer's `name`"
 
     def __init__(
         self,
@@ -54,37 +52,15 @@ class DetectorProposals(Proposer):
             paths = [Path(self.stored)] if self.stored else sorted(Path(self.name).glob('*.*'))
             version: Any = paths and FeatureStore.default().identify(paths)
         else:
-            config = fetch(cached_file, self.name, SETTING, filename='config.json')
+            config = fetch(cached_file, self.name, self.setting, filename='config.json')
             version = self.name, Path(str(config)).parent.name
         return repr((super().fingerprint, self.precision, version))
 
-    @cached_property
-    def detector(self) -> Any:
-        config = HubFiles(self.name, self.stored, SETTING).config
-        if config.model_type != 'detr':
-            raise InputError(
-                f'{self.name} is a {config.model_type} model. Set {SETTING} to a DETR, such as '
-                'facebook/detr-resnet-50.'
-            )
-        if self.stored:
-            weights = read_attached(self.stored, self.name)
-            with torch.device('meta'):  # nothing is allocated for sizes that the file lacks
-                check_state_dict(
-                    AutoDetector.from_config(config).state_dict(), weights, self.stored
-                )
-            detector = AutoDetector.from_config(config, dtype=torch.float32)
-            detector.load_state_dict(weights)
-        else:
-            detector = fetch(AutoDetector.from_pretrained, self.name, SETTING, dtype=torch.float32)
-        return detector.eval().to(memory_format=torch.channels_last)
-
-    def to_store(self) -> tuple[dict[str, Any], Weights]:
-        """What an exported model keeps of it."""
-        files = HubFiles(self.name, self.stored, SETTING).to_store(with_tokenizer=False)
-        return files, self.detector.state_dict()
+    def auto_class(self) -> Any:
+        return AutoDetector
 
     def propose(self, frames: np.ndarray, device: torch.device) -> tuple[Tensor, Tensor]:
-        detector, maps, outputs = self.detector.to(device), [], []
+        detector, maps, outputs = self.network.to(device), [], []
         normalise = ClipPreprocessor().to(device).normalise
         scale = self.max_side / max(frames.shape[1:3])
         size = [max(32, round(scale * side)) for side in frames.shape[1:3]]

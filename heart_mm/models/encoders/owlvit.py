@@ -10,6 +10,7 @@ lazy from transformers import AutoModelForZeroShotObjectDetection as AutoDetecto
 lazy from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from heart_mm.errors import InputError
+from heart_mm.models.encoders.attention import attend_by_heads
 from heart_mm.models.files.hub import HubFiles, fetch
 
 SETTING = 'model.grounder.name'
@@ -49,6 +50,7 @@ class OwlViTEncoder(nn.Module):
         self.width, self.size = config.vision_config.hidden_size, config.vision_config.image_size
         self.window_size = config.text_config.max_position_embeddings
 
+        attend_by_heads(self.clip.vision_model)
         self.detector.requires_grad_(False)
         layers = self.clip.vision_model.encoder.layers
         trained = [*layers[max(len(layers) - trained_layers, 0) :], self.text, self.heads]

@@ -83,15 +83,15 @@ def test_a_file_from_before_torch_1_6_is_named_as_such(tmp_path):
 
 LOAD_ALL = """
 from heart_mm.models import FrozenNormResNet, TransformerTextEncoder
-from heart_mm.models.encoders.owlvit import Towers
+from heart_mm.models.encoders.owlvit import OwlViTEncoder
 from heart_mm.models.encoders.detector_proposals import DetectorProposals
 FrozenNormResNet(18, 'timm/resnet18.a1_in1k').load_pretrained()
 text = TransformerTextEncoder('sentence-transformers/all-MiniLM-L6-v2')
 text.load_pretrained()
-towers, proposer = Towers('google/owlvit-base-patch32', None, 0), DetectorProposals()
+towers, proposer = OwlViTEncoder('google/owlvit-base-patch32', None, 0), DetectorProposals()
 towers.load_pretrained()
 print(text.tokenize(['a dog']), towers.windows('a dog', ''), proposer.fingerprint)
-print(type(proposer.detector).__name__)
+print(type(proposer.network).__name__)
 """
 
 

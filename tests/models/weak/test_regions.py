@@ -92,7 +92,7 @@ def test_the_detectors_first_proposal_is_transformers_own_best_detection(clips):
 
 
 def test_another_kind_of_detector_is_refused(tiny_detector):
-    with pytest.raises(InputError, match=r'owlvit model. Set .* to a DETR'):
+    with pytest.raises(InputError, match=r'owlvit model. Set .* to one of the kind detr'):
         DetectorProposals(str(tiny_detector))(np.zeros((1, 40, 40, 3), np.uint8))
 
 
