@@ -21,7 +21,7 @@ from benchmarks.speed.__main__ import measure
 from heart_mm.apis.index import clips_of
 from heart_mm.apis.searchers import open_searcher
 from heart_mm.io.feature_store import FOLDER_VARIABLE, SETTLED_SECONDS, Arrays
-from heart_mm.search.zero_shot import Block, ZeroShotSearcher
+from heart_mm.models.grounders.zero_shot.searcher import Block, ZeroShotSearcher
 lazy from heart_mm.apis.inferencer import TubeInferencer
 
 HOUR = 3600 * inputs.FPS

@@ -19,7 +19,6 @@ train_dataloader = dict(
         source=dict(pipeline=train_pipeline),
         target=dict(pipeline=train_pipeline),
         held_out=160,
-        glossary=True,
     )
 )
 

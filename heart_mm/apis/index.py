@@ -14,7 +14,7 @@ from heart_mm.io.formats.tube_file import stream_tube_file
 from heart_mm.io.queries import videos_below
 from heart_mm.io.stored_video import StoredVideo
 from heart_mm.io.validation import segment_within
-from heart_mm.search.zero_shot import Block, ZeroShotSearcher
+from heart_mm.models.grounders.zero_shot.searcher import Block, ZeroShotSearcher
 from heart_mm.structures import Record
 
 TUBE_SUFFIXES = '.jsonl', '.json', *TABLE_SUFFIXES

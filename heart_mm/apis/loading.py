@@ -11,7 +11,7 @@ from transformers.initialization import no_init_weights
 
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.model_settings import merge_model_settings
-from heart_mm.datasets.transforms import ExtractRegions
+from heart_mm.datasets.transforms import ExtractRegions, LoadFeatures
 from heart_mm.errors import InputError
 from heart_mm.io.files import PathLike
 from heart_mm.models import Grounder
@@ -46,7 +46,7 @@ def load_model(
         reason = str(error).strip().partition('\n')[0]
         raise InputError(f'Cannot use the device {device!r} ({reason}). Try cpu.') from None
     for step in pipeline.transforms:
-        if isinstance(step, ExtractRegions):
+        if isinstance(step, ExtractRegions | LoadFeatures):
             step.device = next(model.parameters()).device
     return model, pipeline, cfg
 

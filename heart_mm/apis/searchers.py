@@ -12,10 +12,10 @@ from heart_mm.errors import InputError
 from heart_mm.io.feature_store import MODELS, FeatureStore
 from heart_mm.io.files import PathLike
 from heart_mm.models.grounders.zero_shot.candidates import Detections
+from heart_mm.models.grounders.zero_shot.searcher import ZeroShotSearcher
 from heart_mm.models.grounders.zero_shot.text_side import TextSide
 from heart_mm.models.grounders.zero_shot.tubes import TubeFinder
 from heart_mm.search.searcher import Searcher
-from heart_mm.search.zero_shot import ZeroShotSearcher
 lazy from heart_mm.apis.loading import load_model
 lazy from heart_mm.models import LinkedDetector
 lazy from heart_mm.models.files.weights import digest_of
@@ -41,18 +41,9 @@ def open_searcher(
     )
     steps = cfg.test_dataloader.dataset.pipeline
     if type(model) is LinkedDetector and _is_plain(steps) and (text := TextSide.of(model)):
-        store = FeatureStore.default()
         if is_pretrained:
-            text.remember(model.towers.files.name, store)
-        return ZeroShotSearcher(
-            model.finder,
-            text.queries(),
-            model.presence_gain.item(),
-            model.detect,
-            f'{text.digest} {model.precision}',
-            pipeline.transforms[2].max_side,
-            store,
-        )
+            text.remember(model.towers.files.name, FeatureStore.default())
+        return ZeroShotSearcher.of(model, text, pipeline.transforms[2].max_side)
     settings = repr((cfg.to_dict(), digest_of(model.state_dict())))
     return PipelineSearcher(model, pipeline, hashlib.sha256(settings.encode()).hexdigest())
 

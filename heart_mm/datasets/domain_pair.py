@@ -12,7 +12,6 @@ from heart_mm.datasets.base import Item, RecordDataset
 from heart_mm.errors import VideoError
 from heart_mm.registry import DATASETS
 from heart_mm.structures.data_sample import DOMAINS, LABELLED_TARGET, SOURCE, TARGET
-from heart_mm.text.glossary import Glossary
 
 TRIES = 50  # other samples, for each that cannot be read
 
@@ -35,7 +34,6 @@ class DomainPair(Dataset):
         labelled_target: target clips whose labels do train the model.
         held_out: about this many samples of the target never train, so that they can judge the
             result. They are whole videos, and at most a quarter of them.
-        glossary: the teacher reads target sentences with a `Glossary`, if there is a source.
     """
 
     def __init__(
@@ -44,14 +42,9 @@ class DomainPair(Dataset):
         target: dict[str, Any] | None = None,
         labelled_target: dict[str, Any] | None = None,
         held_out: int = 0,
-        glossary: bool = False,
     ) -> None:
         parts = self.parts({SOURCE: source, TARGET: target, LABELLED_TARGET: labelled_target})
         self.domains = {domain: DATASETS.build(cfg) for domain, cfg in parts.items()}
-        self.glossary = None
-        if glossary and {SOURCE, TARGET} <= self.domains.keys():
-            records = (self.domains[domain].records() for domain in (SOURCE, TARGET))
-            self.glossary = Glossary(*([record.query for record in part] for part in records))
         self.samples = {domain: list(range(len(part))) for domain, part in self.domains.items()}
         self.held_out = None
         if held_out and TARGET in self.domains:
@@ -80,8 +73,6 @@ class DomainPair(Dataset):
             items = self._load_or_replace(draw.domain, draw.samples)
         for sample in (item['data_samples'] for item in items):
             sample.set_metainfo({'domain': draw.domain})
-            if draw.domain == TARGET and self.glossary:
-                sample.set_metainfo({'teacher_query': self.glossary.explain(sample.query)})
         return items
 
     def _load_or_replace(self, domain: str, samples: tuple[int, ...]) -> list[Item]:

@@ -73,6 +73,9 @@ class FeatureStore:
                 os.utime(path)
         return load(content)
 
+    def has(self, group: str, key: object) -> bool:
+        return os.path.exists(f'{self.folder}/{_name(group, key)}')
+
     def write(self, group: str, key: object, arrays: Arrays) -> None:
         name = _name(group, key)
         content = save({field: np.ascontiguousarray(x) for field, x in arrays.items()})

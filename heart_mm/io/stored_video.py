@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import batched
 from typing import Protocol
@@ -69,18 +69,51 @@ class StoredVideo:
             self._latest = key, self.read(key) or self._write(key, compute(self._video))
         return self._latest[1]
 
-    def features(self, encoder: FrameEncoder, frames: Sequence[int]) -> Arrays:
-        """(len(frames), ...) arrays, of which each frame's are an entry."""
+    @property
+    def key(self) -> object:
+        """Equal for videos that give the same frames."""
+        return self.digest, self._reading
+
+    def features(
+        self, encoder: FrameEncoder, frames: Sequence[int], context: Sequence[int] = ()
+    ) -> Arrays:
+        """(len(frames), ...) arrays, of which each frame's are an entry.
+
+        Args:
+            context: offsets. The encoder then gets (T, len(context), H, W, 3): those neighbours of
+                each frame, mirrored at the video's ends.
+        """
         found = {i: own for i in set(frames) if (own := self.read((encoder.fingerprint, i)))}
-        missing = set(frames) - found.keys()
-        stream = self._video.stream(missing, encoder.max_side) if missing else iter(())
-        for part in batched(stream, FRAMES_AT_ONCE, strict=False):
-            ids, pictures, _ = zip(*part, strict=True)
-            arrays = encoder(np.stack(pictures))
+        missing = sorted(set(frames) - found.keys())
+        stream = self._around(missing, context or (0,), encoder.max_side)
+        for part in batched(zip(missing, stream, strict=True), FRAMES_AT_ONCE, strict=False):
+            ids, pictures = zip(*part, strict=True)
+            arrays = encoder(np.array(pictures) if context else np.concat(pictures))
             for row, frame in enumerate(ids):
                 own = {name: x[row] for name, x in arrays.items()}
                 found[frame] = self._write((encoder.fingerprint, frame), own)
         return {name: np.stack([found[i][name] for i in frames]) for name in found[frames[0]]}
+
+    def lacks(self, encoder: FrameEncoder, frames: Sequence[int]) -> int:
+        """How many of these frames would be encoded, unless an entry is damaged."""
+        keys = ((self._reading, (encoder.fingerprint, i)) for i in frames)
+        return sum(not self.store.has(self.digest, key) for key in keys)
+
+    def _around(
+        self, frames: list[int], offsets: Sequence[int], max_side: int
+    ) -> Iterator[list[np.ndarray]]:
+        if not frames:
+            return
+        last, reach = len(self) - 1, max(map(abs, offsets))
+        wanted = np.abs(last - np.abs(last - np.abs(np.add.outer(frames, offsets)))).clip(max=last)
+        stream, held = self._video.stream(wanted.ravel(), max_side), dict[int, np.ndarray]()
+        for frame, own in zip(frames, wanted.tolist(), strict=True):
+            while max(own) not in held:
+                number, picture, _ = next(stream)
+                held[number] = picture
+            yield [held[i] for i in own]
+            held = {i: x for i, x in held.items() if i >= frame - reach}
+        next(stream, None)  # at its end it warns of damage
 
     def _identify(self) -> str:
         if (pixels := self.record.pixels) is not None:

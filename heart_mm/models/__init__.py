@@ -7,11 +7,16 @@ The imports are lazy, since parts of this package work without torch.
 """
 
 lazy from heart_mm.models.adaptation.agreement import AgreementLabeller
+lazy from heart_mm.models.adaptation.cell_view import CellView
 lazy from heart_mm.models.adaptation.pseudo_labels import PseudoLabelRefiner
 lazy from heart_mm.models.adaptation.student_view import StudentView
 lazy from heart_mm.models.adaptation.temporal_shift import TemporalShift
 lazy from heart_mm.models.adaptation.vtr_detector import VTRDetector
+lazy from heart_mm.models.encoders.dinov2 import DinoV2Encoder
 lazy from heart_mm.models.grounders.base import Grounder
+lazy from heart_mm.models.grounders.feature_head.detector import PretrainedDetector
+lazy from heart_mm.models.grounders.feature_head.loss import HeadLoss
+lazy from heart_mm.models.grounders.feature_head.model import FeatureHead
 lazy from heart_mm.models.grounders.stcat.model import STCAT
 lazy from heart_mm.models.grounders.tubedetr import TubeDETR
 lazy from heart_mm.models.grounders.zero_shot.matching import Matcher
@@ -31,14 +36,19 @@ __all__ = [
     'AFALoss',
     'AgreementLabeller',
     'CSTLoss',
+    'CellView',
     'ClipPreprocessor',
+    'DinoV2Encoder',
+    'FeatureHead',
     'FrozenNormResNet',
     'GBALoss',
     'Grounder',
+    'HeadLoss',
     'LinkedDetector',
     'Linker',
     'MDDLoss',
     'Matcher',
+    'PretrainedDetector',
     'PseudoLabelRefiner',
     'RawClipPreprocessor',
     'SmallConvNet',

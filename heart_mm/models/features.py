@@ -1,6 +1,6 @@
 """What passes between the stages of a base model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -125,6 +125,7 @@ class GrounderOutput:
     frames: FrameFeatures  # before any perturbation
     text: Tokens
     fused: FusedFeatures
+    sentences: Sequence[str] = ()
 
     def tokens(self, level: str) -> Tokens:
         """The features of one level: visual, text, frame, video or decoder."""

@@ -17,7 +17,6 @@ class TubeDataSample(BaseDataElement):
         problem: in evaluation, why its video gave no frames.
         domain: one of `DOMAINS`, in training.
         in_place_of: in training, the unreadable videos that were drawn before it, and their errors.
-        teacher_query: what a teacher reads, if that is not `query`.
 
     Data:
         gt_instances: in training, one entry for each sampled frame: `bboxes` (cx, cy, w, h as

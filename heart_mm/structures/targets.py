@@ -35,11 +35,6 @@ class TubeTargets:
         """(B,): how much of its clip each span covers."""
         return (self.spans[:, 1] - self.spans[:, 0] + 1) / frame_mask.sum(dim=1)
 
-    def typical_side(self) -> Tensor:
-        """The geometric mean of the boxes' sides, as a share of the frame."""
-        logs = self.boxes[..., 2:].clamp(min=1e-3).log().mean(dim=2)
-        return ((logs * self.box_weights).sum() / self.box_weights.sum().clamp(min=1e-6)).exp()
-
     def hulls(self) -> Tensor:
         """(B, 4): x1, y1, x2, y2 around each tube, within the picture. With no box, all of it."""
         corners = box_convert(self.boxes, 'cxcywh', 'xyxy').clamp(0, 1)

@@ -150,8 +150,8 @@ def test_a_clip_is_the_same_alone_and_in_any_batch(model, batch):
 
         (tube,), ids = model.predict([views], [samples[i]]), samples[i].frame_ids.tolist()
         assert tube.span == tubes[i].span
-        assert tube.frames.tolist() == ids
-        assert ids.index(tube.span[0]) <= ids.index(tube.span[1])
+        assert [i for i in ids if tube.span[0] <= i <= tube.span[1]] == [*tube.visible()[0]]
+        assert ids[0] <= tube.span[0] <= tube.span[1] <= ids[-1]
         assert (tube.boxes[:, 2:] >= tube.boxes[:, :2]).all()
         assert 0 <= tube.score <= 1
         np.testing.assert_allclose(tube.boxes / 120, tubes[i].boxes / 120, atol=1e-4)

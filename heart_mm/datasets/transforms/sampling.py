@@ -9,7 +9,10 @@ from heart_mm.errors import InputError
 from heart_mm.io.validation import segment_within
 from heart_mm.registry import TRANSFORMS
 from heart_mm.structures import Span, Tube
-from heart_mm.structures.sampling import frames_at_rate, middle_frames
+from heart_mm.structures.sampling import frames_at_rate, key_frames, middle_frames, pace_of
+
+MOST_KEYS, FEWEST_KEYS = 1000, 16
+WHOLE_SHARE = 0.9  # a span that covers this much of its clip teaches nothing about time
 
 
 @TRANSFORMS.register_module()
@@ -101,6 +104,45 @@ class SampleByClock:
             frames = np.union1d(frames, scored)
         is_regular = np.isin(frames, regular)
         return results | {'segment': segment, 'frame_inds': frames, 'is_regular': is_regular}
+
+
+@TRANSFORMS.register_module()
+@dataclass
+class SampleKeyFrames:
+    """Choose about every `stride`-th frame, on a grid that is fixed to the video.
+
+    The stride is for 24 to 30 frames a second, and follows any other rate.
+
+    Args:
+        num_frames: keep a random run of this many, which meets any true span. Where that is the
+            whole clip, they are also spread out, to differ more.
+    """
+
+    stride: int = 6
+    num_frames: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.stride < 1 or (self.num_frames is not None and self.num_frames < 1):
+            raise InputError('The stride and num_frames of SampleKeyFrames must be above 0.')
+
+    def __call__(self, results: Results) -> Results:
+        segment, tubes, count = _segment(results), _tubes(results), self.num_frames
+        fps = results['record'].fps or results['avg_fps']
+        keys = self.keys(results['total_frames'], fps, segment)
+        if count and count < len(keys):
+            inside = np.flatnonzero(tubes[0].covers(keys)) if tubes else np.empty(0, int)
+            is_whole = len(inside) >= WHOLE_SHARE * len(keys)
+            gap = 1 + np.random.randint(len(keys) // count) if is_whole else 1
+            length = (count - 1) * gap + 1
+            met = np.random.choice(inside if len(inside) else len(keys))
+            first = min(max(met - np.random.randint(length), 0), len(keys) - length)
+            keys = keys[first : first + length : gap]
+        keys = keys[:: -(-len(keys) // MOST_KEYS)]
+        return results | {'segment': segment, 'frame_inds': _meeting(tubes, keys, segment[1])}
+
+    def keys(self, frames: int, fps: float, segment: Span) -> np.ndarray:
+        grid = key_frames(frames, max(1, self.stride * pace_of(fps)), FEWEST_KEYS, segment)
+        return grid[grid.searchsorted(segment[0]) : grid.searchsorted(segment[1], 'right')]
 
 
 def _tubes(results: Results) -> list[Tube]:

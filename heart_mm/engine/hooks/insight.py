@@ -91,9 +91,9 @@ def _path(runner: Runner, moment: str) -> Path:
 
 def _pseudo_labels(teacher: Any, labeller: Any, batch: DomainBatch) -> list[dict[str, Any]]:
     """Spans are positions among the sampled frames."""
-    prediction = teacher.run(batch.weak, batch.teacher_sentences).prediction
+    prediction = teacher.run(batch.weak, batch.sentences).prediction
     answers = read_targets(prediction)
-    labels = labeller.label(teacher, batch.weak, batch.teacher_sentences, None)
+    labels = labeller.label(teacher, batch.weak, batch.sentences, None)
     return [
         {
             'id': sample.record.id,

@@ -19,7 +19,7 @@ class StepBatches:
         self, model: BaseModel, batches: Sequence[dict[str, Any]], seeds: Sequence[int]
     ) -> None:
         self.model, self.batches, self.seeds = model, batches, seeds
-        self._means = running_means(model)
+        self._means = running_means(model) or [next(model.parameters()).new_zeros(1)]
         self._on_device: dict[int, dict[str, Any]] = {}  # the latest only, to bound memory
 
     def __len__(self) -> int:

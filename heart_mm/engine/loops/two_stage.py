@@ -1,10 +1,12 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
+from mmengine.dataset import pseudo_collate
 from mmengine.runner import Runner
 
+from heart_mm.datasets.domain_pair import Draw
 from heart_mm.datasets.sampler import Phase
 from heart_mm.engine.loops.stage import Stage
 from heart_mm.engine.loops.state import TwoStageStateHook
@@ -19,7 +21,10 @@ from heart_mm.models.files.checkpoints import (
 )
 from heart_mm.models.files.weights import check_state_dict, digest_of
 from heart_mm.registry import LOOPS
+from heart_mm.structures.data_sample import TARGET
+from heart_mm.structures.targets import TubeTargets
 
+EXAMPLES = 48  # of each labelled domain, that a model may look at before it trains
 HEAD_FITTING = {
     'steps': 300,
     'optim_wrapper': {'optimizer': {'lr': 1e-3}},
@@ -123,8 +128,26 @@ class TwoStageLoop(StepLoop):
         super().enter(stage)
 
     def _between_steps(self) -> None:
+        if self._iter == 0:
+            self._meet_data()
         if not self.adapting and self._iter == self.source.length:
             self._finish_source()
+
+    def _meet_data(self) -> None:
+        pair, model = self.dataloader.dataset, self.model
+        if not (domains := [x for x in pair.domains if x != TARGET]):
+            return
+
+        def examples() -> Iterator[tuple[torch.Tensor, TubeTargets]]:
+            for domain in domains:
+                for i in pair.samples[domain][:: -(-len(pair.samples[domain]) // EXAMPLES)]:
+                    batch = model.data_preprocessor(pseudo_collate(pair[Draw(domain, (i,), i)]))
+                    clip = batch['inputs'][0].frames
+                    yield clip, TubeTargets.from_samples(batch['data_samples'], clip.device)
+
+        model.student.meet([*pair.domains[x].records() for x in domains], examples())
+        for name, value in model.student.named_buffers():
+            model.teacher.get_buffer(name).copy_(value)
 
     def _finish_source(self) -> None:
         weights = self.model.evaluated.state_dict()

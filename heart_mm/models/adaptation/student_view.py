@@ -1,7 +1,9 @@
 """The student's own view of a clip, and the tube mapped into it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -11,9 +13,29 @@ from heart_mm.registry import MODELS
 from heart_mm.structures.targets import TubeTargets
 
 
+class Change(Protocol):
+    def __call__(self, clip: Tensor) -> Tensor: ...
+
+
+class View(ABC):
+    """A random change to clips that their tubes can follow exactly."""
+
+    @abstractmethod
+    def draw(
+        self, clips: Sequence[Tensor], tubes: TubeTargets, sentences: Sequence[str] = ()
+    ) -> tuple[Sequence[Change], TubeTargets]:
+        """How each clip is to change, and the tubes as they then are."""
+
+    def __call__(
+        self, clips: Sequence[Tensor], tubes: TubeTargets, sentences: Sequence[str] = ()
+    ) -> tuple[list[Tensor], TubeTargets]:
+        warps, tubes = self.draw(clips, tubes, sentences)
+        return [warp(clip) for warp, clip in zip(warps, clips, strict=True)], tubes
+
+
 @MODELS.register_module()
 @dataclass
-class StudentView:
+class StudentView(View):
     """Shows the student a harder clip than the teacher saw, so that it cannot copy its errors.
 
     Args:
@@ -27,14 +49,9 @@ class StudentView:
     pace: float = 1.6
     prob: float = 0.8
 
-    def __call__(
-        self, clips: Sequence[Tensor], tubes: TubeTargets
-    ) -> tuple[list[Tensor], TubeTargets]:
-        warps, tubes = self.draw(clips, tubes)
-        return [warp(clip) for warp, clip in zip(warps, clips, strict=True)], tubes
-
-    def draw(self, clips: Sequence[Tensor], tubes: TubeTargets) -> tuple[list[Warp], TubeTargets]:
-        """How each clip is to change, and the tubes as they then are."""
+    def draw(
+        self, clips: Sequence[Tensor], tubes: TubeTargets, sentences: Sequence[str] = ()
+    ) -> tuple[list[Warp], TubeTargets]:
         times, tubes = self._change_pace(clips, tubes)
         limits = [(self.zoom, self.shift) if uniform(0, 1) < self.prob else (1, 0) for _ in clips]
         reframings, gain, offset = draw_reframings(clips, tubes, limits)

@@ -1,5 +1,5 @@
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,8 +9,8 @@ from mmengine.model import BaseModel
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from heart_mm.models.adaptation.running_mean import ema_update
-from heart_mm.models.adaptation.warps import Warp
+from heart_mm.errors import InputError
+from heart_mm.models.adaptation.student_view import Change
 from heart_mm.models.features import DomainOutput
 from heart_mm.models.files.weights import check_state_dict, weights_below
 from heart_mm.models.grounders.base import Grounder
@@ -46,10 +46,6 @@ class DomainBatch(NamedTuple):
     def sentences(self) -> list[str]:
         return [sample.query for sample in self.samples]
 
-    @property
-    def teacher_sentences(self) -> list[str]:
-        return [sample.get('teacher_query', sample.query) for sample in self.samples]
-
 
 @dataclass
 class Supervision:
@@ -57,7 +53,7 @@ class Supervision:
 
     labels: TubeTargets  # true or pseudo, on the clips as they are
     tubes: TubeTargets  # the same in the student's view
-    warps: list[Warp] | None = None  # from the clips to that view
+    warps: Sequence[Change] | None = None  # from the clips to that view
 
 
 @MODELS.register_module()
@@ -74,6 +70,7 @@ class VTRDetector(BaseModel):
         temporal_shift: perturbs the student's frame features.
         afa, gba, mdd, cst: losses between the two domains.
         unsup_weight: of the loss on pseudo labels.
+        unsup_terms: the only terms of the base model's loss that pseudo labels feed.
         student_view: changes every clip that has a tube, and the tube with it, in both stages.
     """
 
@@ -90,6 +87,7 @@ class VTRDetector(BaseModel):
         student_view: dict[str, Any] | None = None,
         mdd: dict[str, Any] | None = None,
         cst: dict[str, Any] | None = None,
+        unsup_terms: Sequence[str] | None = None,
     ) -> None:
         student: Grounder = MODELS.build(grounder)
         super().__init__(student.data_preprocessor)
@@ -104,7 +102,7 @@ class VTRDetector(BaseModel):
         for name, part in {'gba': gba, 'mdd': mdd, 'cst': cst}.items():
             if part:
                 self.alignment[name] = MODELS.build(part)
-        self.unsup_weight = unsup_weight
+        self.unsup_weight, self.unsup_terms = unsup_weight, unsup_terms
         self.adapting = False  # the loop sets this
         # False once the student has trained on and no EMA has followed it.
         self.register_buffer('teacher_is_current', torch.tensor(True))
@@ -197,33 +195,32 @@ class VTRDetector(BaseModel):
             for alignment in self.alignment.values():
                 results |= alignment(on_source, on_target)
             if TARGET in plan:
-                results |= self._terms(on_target, 'loss_unsup', self.unsup_weight)
+                results |= self._pseudo_terms(on_target)
                 results |= _pseudo_label_health(plan[TARGET].labels, on_target)
         return results
 
     @torch.no_grad()
     def label(self, target: DomainBatch, source: TubeTargets | None = None) -> TubeTargets:
         assert self.pseudo_labels is not None
-        return self.pseudo_labels.label(self.teacher, target.weak, target.teacher_sentences, source)
+        return self.pseudo_labels.label(self.teacher, target.weak, target.sentences, source)
 
     def _plan(self, inputs: list[Views], samples: list[TubeDataSample]) -> dict[str, Supervision]:
         parts = {domain: DomainBatch.select(domain, inputs, samples) for domain in DOMAINS}
         labelled = (domain for domain in (SOURCE, LABELLED_TARGET) if parts[domain].samples)
         device = self.teacher_is_current.device
         labels = {x: TubeTargets.from_samples(parts[x].samples, device) for x in labelled}
-        self._note_data(samples, labels.get(SOURCE))
+        self._note_length(samples)
         if parts[TARGET].samples and self.pseudo_labels:
             labels[TARGET] = self.label(parts[TARGET], labels.get(SOURCE))
         plan = {domain: Supervision(tubes, tubes) for domain, tubes in labels.items()}
         if self.student_view:
             for domain, own in plan.items():
-                own.warps, own.tubes = self.student_view.draw(parts[domain].strong, own.labels)
+                clips, sentences = parts[domain].strong, parts[domain].sentences
+                own.warps, own.tubes = self.student_view.draw(clips, own.labels, sentences)
         return plan
 
-    def _note_data(self, samples: list[TubeDataSample], source: TubeTargets | None) -> None:
-        """A model takes along what later runs need to know about its training data."""
-        if source:
-            ema_update(self.student.box_side, source.typical_side(), momentum=0.01)
+    def _note_length(self, samples: list[TubeDataSample]) -> None:
+        """Long videos are later searched in windows of this length."""
         longest = max(int(x.frame_ids[-1] - x.frame_ids[0]) + 1 for x in samples)
         all_reduce(self.student.longest_clip.clamp_(min=longest), 'max')
 
@@ -234,10 +231,18 @@ class VTRDetector(BaseModel):
         shift = self.temporal_shift if self.adapting else None
         return DomainOutput(self.student.run(clips, batch.sentences, perturb=shift), tubes)
 
-    def _terms(self, seen: DomainOutput, prefix: str, weight: float = 1.0) -> dict[str, Tensor]:
+    def _terms(self, seen: DomainOutput, prefix: str) -> dict[str, Tensor]:
         assert seen.tubes is not None
         terms = self.student.loss(seen.output, seen.tubes)
-        return {name.replace('loss', prefix, 1): weight * x for name, x in terms.items()}
+        return {name.replace('loss', prefix, 1): x for name, x in terms.items()}
+
+    def _pseudo_terms(self, seen: DomainOutput) -> dict[str, Tensor]:
+        terms = self._terms(seen, 'loss_unsup')
+        names = [f'loss_unsup_{name}' for name in self.unsup_terms or ()] or list(terms)
+        if unknown := set(names) - terms.keys():
+            known = [name.removeprefix('loss_unsup_') for name in terms]
+            raise InputError(f'There is no {unknown.pop()}. Set model.unsup_terms from {known}.')
+        return {name: self.unsup_weight * terms[name] for name in names}
 
     def _load_from_state_dict(
         self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any

@@ -18,16 +18,14 @@ class ScaleJitter(NamedTuple):
     corner: tuple[int, int]
 
     @classmethod
-    def draw(
-        cls, clip: Tensor, zoom: float, shift: float, keep: list[float], around: float
-    ) -> Self:
-        """Zoom within `zoom` times of `around`, and move up to `shift` of a side past the edges.
+    def draw(cls, clip: Tensor, zoom: float, shift: float, keep: list[float]) -> Self:
+        """Zoom in or out by up to `zoom` times, and move up to `shift` of a side past the edges.
 
         `keep` is the normalised x1, y1, x2, y2 of a part that must stay in the picture.
         """
         picture = clip.shape[3], clip.shape[2]
         longest = max(keep[2] - keep[0], keep[3] - keep[1], 1e-6)
-        scale = min(around * zoom ** uniform(-1, 1), 1 / longest)
+        scale = min(zoom ** uniform(-1, 1), 1 / longest)
         sizes, corners = [], []
         for side, low, high in zip(picture, keep[:2], keep[2:], strict=True):
             size = max(1, math.floor(side * scale))
@@ -64,11 +62,10 @@ def draw_reframings(
     clips: Sequence[Tensor],
     tubes: TubeTargets,
     limits: Sequence[tuple[float, float]],
-    around: float = 1.0,
 ) -> tuple[list[ScaleJitter], Tensor, Tensor]:
     """One for each clip, within its zoom and shift, and the (B, 1, 4) gain and offset of boxes."""
     draws = zip(clips, limits, tubes.hulls().nan_to_num(0.5).tolist(), strict=True)
-    views = [ScaleJitter.draw(clip, *limit, hull, around) for clip, limit, hull in draws]
+    views = [ScaleJitter.draw(clip, *limit, hull) for clip, limit, hull in draws]
     maps = torch.tensor([view.box_map() for view in views]).to(tubes.boxes, non_blocking=True)
     return views, maps[:, :1], maps[:, 1:]
 

@@ -23,6 +23,8 @@ def _attention(
     if not query.is_cpu or query.dtype != torch.bfloat16 or query.requires_grad:
         mixed = nn.functional.scaled_dot_product_attention(query, key, value, scale=scaling)
         return mixed.transpose(1, 2), None
-    parts = (x.flatten(0, 1).contiguous().split(HEADS_AT_ONCE) for x in (query * scaling, key, value))
+    parts = (
+        x.flatten(0, 1).contiguous().split(HEADS_AT_ONCE) for x in (query * scaling, key, value)
+    )
     mixed = torch.cat([(q @ k.mT).softmax(dim=2) @ v for q, k, v in zip(*parts, strict=True)])
     return mixed.view(query.shape).transpose(1, 2), None

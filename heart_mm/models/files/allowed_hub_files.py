@@ -17,7 +17,9 @@ WORD = re.compile(r'[\w.+-]{0,64}')  # which is no address, and no path below a 
 LARGEST, MOST_CLASSES, LONGEST_SIDE = 1_000_000, 25_000, 4096
 MOST_PATCHES = 100  # along a side; OWLv2 has up to 72
 REPEATS = re.compile(r'layer(?!_norm|drop)|depth|block|stage|group|network')
-MODEL_TYPES = frozendict(DetectorProposals=['detr'], LinkedDetector=['owlvit', 'owlv2'])
+DETECTORS = 'LinkedDetector', 'PretrainedDetector'
+IMAGE_MODELS = frozendict(DetectorProposals=['detr'], DinoV2Encoder=['dinov2'])
+MODEL_TYPES = IMAGE_MODELS | {kind: ['owlvit', 'owlv2'] for kind in DETECTORS}
 # Those that run as a text encoder. Of the rest, MRA and YOSO download kernels, and FNet makes
 # tables that are not among its weights.
 TEXT_MODELS = (  # noqa: SIM905
@@ -41,7 +43,7 @@ LONGEST_INSERT, LONGEST_MAPPING, MOST_ADDED = 4, 64, 8  # characters, bytes and 
 
 def check_hub_files(files: Any, kind: str, place: str) -> None:
     """Raises `ValueError` unless they are plain, and whole for a part of that `kind`."""
-    needed = {'config'} if kind == 'DetectorProposals' else {'config', 'tokenizer'}
+    needed = {'config'} if kind in IMAGE_MODELS else {'config', 'tokenizer'}
     if (
         not isinstance(files, dict)
         or files.keys() != needed
@@ -58,7 +60,7 @@ def check_hub_files(files: Any, kind: str, place: str) -> None:
     _check_config(config, place)
     try:
         typed = AutoConfig.for_model(**config)
-        vision = getattr(typed, 'vision_config', None) if kind == 'LinkedDetector' else None
+        vision = getattr(typed, 'vision_config', None) if kind in DETECTORS else None
         patches = vision.image_size // vision.patch_size if vision else 0
     except Exception as error:  # a setting of the wrong type raises nearly anything
         reason = ' '.join(str(error).split())
@@ -83,7 +85,7 @@ def _is_sound_tokenizer(text: Any, config: Any, kind: str) -> bool:
         words = max([*tokenizer.get_vocab().values(), *ids]) + 1
         vocab_size = getattr(config, 'text_config', config).vocab_size
         # A detector's phrases each stand between a first and a last token.
-        is_framed = kind != 'LinkedDetector' or len(tokenizer.encode('').ids) == 2
+        is_framed = kind not in DETECTORS or len(tokenizer.encode('').ids) == 2
         return words <= vocab_size and added <= MOST_ADDED and is_framed
     except BaseException as error:  # it has no exception of its own, and Rust's panic is none
         if isinstance(error, Exception) or type(error).__name__ == 'PanicException':

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from heart_mm.models.grounders.feature_head.loss import WEIGHTS as HEAD_WEIGHTS
 from heart_mm.models.losses.tube import STCAT_WEIGHTS
 from heart_mm.models.precision import PRECISIONS
 from heart_mm.text.noun_list import MAX_NOUN
@@ -39,6 +40,7 @@ class Slot(NamedTuple):
     default: str | None = None  # the kind, if it states none
     is_optional: bool = False
     is_named: bool = False  # it holds several, by name
+    is_required: bool = False  # its default would be downloaded
 
 
 Share, Number = real(0, 1), real()
@@ -47,6 +49,7 @@ Frames, Side, Rate = whole(1, MOST_FRAMES), whole(1, LONGEST_SIDE), real(1e-3, 1
 Pair = several(Number, 2, 2)
 Precision = Literal[*PRECISIONS]  # type: ignore[valid-type]
 TermWeights = dict[Literal[*STCAT_WEIGHTS], Number]  # type: ignore[valid-type]
+HeadWeights = dict[Literal[*HEAD_WEIGHTS], Number]  # type: ignore[valid-type]
 Name = Annotated[str, Field(max_length=4096)]  # of a hub model, whose files must be stored too
 Noun = Annotated[str, Field(max_length=MAX_NOUN)]
 NotAFile = bool | None  # where weights once came from
@@ -95,6 +98,17 @@ MODELS = frozendict(
         min_keys=Frames,
         trained_layers=Layers,
     ),
+    FeatureHead=dict(
+        TUBE_MODEL,
+        loss=Slot(('HeadLoss',), is_optional=True),
+        width=whole(1, 1024),
+        channels=Width,
+        axes=whole(1, 1024),
+        dropout=Share,
+        detector=Slot(('PretrainedDetector',), is_required=True),
+        text_channels=Width,
+        familiar=Share,
+    ),
     MILGrounder=dict(
         OBJECT_MODEL,
         losses=Slot(('RankingLoss', 'VisualClusteringLoss'), is_optional=True, is_named=True),
@@ -117,6 +131,9 @@ INNER_PARTS = frozendict(
     TransformerTextEncoder=dict(name=Name, pretrained=NotAFile),
     WordEncoder=dict(channels=Width, buckets=whole(1, 10_000_000)),
     TubeLoss=dict(weights=TermWeights | None, sigma=Number, outside_weight=Number),
+    HeadLoss=dict(weights=HeadWeights | None),
+    PretrainedDetector=dict(name=Name),
+    DinoV2Encoder=dict(name=Name, cells=whole(1, 4096), precision=Precision),
     ClipPreprocessor=COLOURS,
     RawClipPreprocessor=COLOURS,
     Matcher=dict(sentence_weight=Number, part_weights=Pair, colour_weights=Pair),
@@ -141,7 +158,10 @@ INNER_PARTS = frozendict(
 )
 STEPS = frozendict(
     OpenVideo={},
+    OpenStoredVideo={},
     OpenYouCook2Features={},
+    SampleKeyFrames=dict(stride=Frames, num_frames=Frames | None),
+    LoadFeatures=dict(encoder=Slot(('DinoV2Encoder',)), cache_mb=real(0)),
     SampleClip=dict(num_frames=Frames, crop_prob=Share),
     SampleAtRate=dict(fps=Rate, num_frames=whole(2, MOST_FRAMES), crop_prob=Share, keep_end=bool),
     SampleByClock=dict(fps=Rate, num_frames=Frames | None, at_random=bool),
@@ -169,9 +189,10 @@ STEPS = frozendict(
 )
 PARTS: Mapping[str, Any] = MODELS | INNER_PARTS | STEPS
 
-# The orders in which these steps can run, for a tube model and for a weakly supervised one.
+# The orders in which these steps can run, for a model of pixels, of cells and of regions.
 PICTURE_STEP = r'(LoadTube|RandomFlipClip|RandomCropClip|ResizeClip|StrongView) '
 TUBE_ORDER = rf'OpenVideo Sample\w+ DecodeFrames ({PICTURE_STEP})*PackTubeInputs '
+CELL_ORDER = r'OpenStoredVideo Sample\w+ LoadFeatures (LoadTube )?PackTubeInputs '
 OBJECT_ORDER = (
     r'(OpenVideo Sample\w+ ExtractRegions|OpenYouCook2Features Sample\w+ LoadYouCook2Regions) '
     r'(LoadTube )?PackTubeInputs '
@@ -192,8 +213,10 @@ def check_settings(model: Any, pipeline: Any) -> None:
         order = (
             ''.join(f'{name} ' for name in names[:-1] if name != 'CleanSentence') + f'{names[-1]} '
         )
-        orders = {'nouns' in model} if model['type'] in MODELS else {True, False}
-        if not any(re.fullmatch(OBJECT_ORDER if x else TUBE_ORDER, order) for x in orders):
+        own = CELL_ORDER if model['type'] == 'FeatureHead' else TUBE_ORDER
+        own = OBJECT_ORDER if 'nouns' in model else own
+        orders = [own] if model['type'] in MODELS else [TUBE_ORDER, CELL_ORDER, OBJECT_ORDER]
+        if not any(re.fullmatch(x, order) for x in orders):
             raise ValueError(f'the steps {", ".join(names)} do not lead from a video to this model')
     frames = _most_frames(pipeline)
     for step in (step for step in pipeline if step['type'] == 'ResizeClip'):
@@ -234,6 +257,9 @@ def _check_part(part: Any, slot: Slot, place: str, depth: int) -> None:
         raise ValueError(f'{place} is not one of {", ".join(slot.kinds)}')
     if not kind.isidentifier():
         raise ValueError(f'{place} needs the part {kind!r:.60}, which is not registered')
+    for key, allowed in PARTS.get(kind, {}).items():
+        if isinstance(allowed, Slot) and allowed.is_required and key not in part:
+            raise ValueError(f'{place} lacks the setting {key!r}')
     for key, value in ((key, value) for key, value in part.items() if key != 'type'):
         if kind not in PARTS:
             _check_plain({key: value}, place, depth)

@@ -11,4 +11,6 @@ def upgraded(cfg: dict[str, Any]) -> dict[str, Any]:
     """A checkpoint's config, changed in place to today's names."""
     for part in parts_in(cfg):
         part['type'] = RENAMED.get(str(part['type']), part['type'])
+        if part['type'] == 'DomainPair':
+            part.pop('glossary', None)
     return cfg

@@ -19,7 +19,7 @@ DTYPES = {
     torch.uint8,
     torch.bool,
 }
-OPTIONAL = {'box_side', 'longest_clip'}  # a model that was trained elsewhere lacks these
+OPTIONAL = {'box_side', 'longest_clip'}  # only files of 0.5.0 have the first, and imports lack both
 
 
 def mismatched_keys(own: Mapping[str, Tensor], given: Mapping[str, Tensor]) -> list[str]:

@@ -1,11 +1,12 @@
 """The base-model contract."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from itertools import batched, islice
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
@@ -19,12 +20,12 @@ from heart_mm.models.features import (
     Search,
     Tokens,
 )
-from heart_mm.models.files.weights import OPTIONAL, Weights
+from heart_mm.models.files.weights import Weights
 from heart_mm.models.grounders.spans import pool_tubes, read_tubes
 from heart_mm.models.memory import TO_ANSWER, explaining_memory
 from heart_mm.models.precision import PRECISIONS, autocast
 from heart_mm.registry import MODELS
-from heart_mm.structures import Tube
+from heart_mm.structures import Record, Tube
 from heart_mm.structures.data_sample import TubeDataSample
 from heart_mm.structures.targets import TubeTargets
 from heart_mm.structures.views import Views
@@ -44,9 +45,7 @@ class Grounder(BaseModel):
         precision: 'auto' is bfloat16 where the hardware has it, and float32 elsewhere.
     """
 
-    box_side: Tensor
     longest_clip: Tensor
-    running_means = ('box_side',)
     corner_range = (0.0, 1.0)  # what a tube's corners are clamped to, as normalised coordinates
     works_untrained = False  # whether `init_weights` sets every weight, to a model that answers
     added_heads: tuple[str, ...] = ()  # modules that the released form of this model lacks
@@ -63,9 +62,7 @@ class Grounder(BaseModel):
         if precision not in PRECISIONS:
             raise InputError(f'The precision {precision!r} is unknown. Use one of {PRECISIONS}.')
         self.width, self.passes, self.precision = width, passes, precision
-        # What it trained on, or 0: the source's `TubeTargets.typical_side`, and a length in frames.
-        self.register_buffer('box_side', torch.tensor(0.0))
-        self.register_buffer('longest_clip', torch.tensor(0))
+        self.register_buffer('longest_clip', torch.tensor(0))  # frames that it trained on, or 0
         self.tube_loss = MODELS.build(loss or {'type': 'TubeLoss'})
 
     @abstractmethod
@@ -91,6 +88,18 @@ class Grounder(BaseModel):
             if load := getattr(module, 'load_pretrained', None):
                 load()
 
+    def meet(
+        self, records: Sequence[Record], examples: Iterable[tuple[Tensor, TubeTargets]]
+    ) -> None:
+        """Before a run's first step: all its labelled records, and some clips with their tubes.
+
+        The clips are loaded only if they are read.
+        """
+
+    def knows(self, sentence: str) -> bool:
+        """Whether its trained weights answer this sentence."""
+        return True
+
     def missing_heads(self, weights: Weights) -> Weights:
         """This model's own, untrained weights for those `added_heads` that `weights` lacks."""
         absent = set(self.added_heads) - {key.partition('.')[0] for key in weights}
@@ -115,7 +124,7 @@ class Grounder(BaseModel):
             # Backward runs in reverse: the text's gradients come once the frames' memory is free.
             text, frames = self.encode_text(sentences), self._encode_once(clips)
             fused = self.fuse(perturb(frames) if perturb else frames, text)
-            return GrounderOutput(self.decode(fused), frames, text, fused)
+            return GrounderOutput(self.decode(fused), frames, text, fused, sentences)
 
     def _encode_once(self, clips: Sequence[Tensor]) -> FrameFeatures:
         """Where sentences share a clip, its tensor comes several times."""
@@ -160,8 +169,16 @@ class Grounder(BaseModel):
             text = self.encode_text([sentence for sentence, _ in questions])
             prediction = self.decode(self.fuse(frames.select(chosen), text.select(rows)))
         ids, shapes = [passes[i].frame_ids for i in chosen], [passes[i].shape for i in chosen]
-        tubes = iter(read_tubes(prediction, ids, shapes, self.corner_range))
+        tubes = iter(self.read_tubes(prediction, ids, shapes))
         return [pool_tubes(list(islice(tubes, len(own)))) for _, own in questions]
+
+    def read_tubes(
+        self,
+        prediction: Prediction,
+        frame_ids: Sequence[np.ndarray],
+        shapes: Sequence[tuple[int, int]],
+    ) -> list[Tube]:
+        return read_tubes(prediction, frame_ids, shapes, self.corner_range)
 
     def predict(
         self, inputs: Sequence[Views | None], samples: list[TubeDataSample]
@@ -194,6 +211,6 @@ class Grounder(BaseModel):
     def _load_from_state_dict(
         self, state_dict: Weights, prefix: str, *args: Any, **kwargs: Any
     ) -> None:
-        for name in OPTIONAL:
-            state_dict.setdefault(prefix + name, torch.zeros_like(self.get_buffer(name)))
+        state_dict.setdefault(f'{prefix}longest_clip', torch.zeros_like(self.longest_clip))
+        state_dict.pop(f'{prefix}box_side', None)  # of 0.5.0
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

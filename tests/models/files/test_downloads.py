@@ -90,7 +90,7 @@ text = TransformerTextEncoder('sentence-transformers/all-MiniLM-L6-v2')
 text.load_pretrained()
 towers, proposer = OwlViTEncoder('google/owlvit-base-patch32', None, 0), DetectorProposals()
 towers.load_pretrained()
-print(text.tokenize(['a dog']), towers.windows('a dog', ''), proposer.fingerprint)
+print(text.tokenize(['a dog']), towers.files.tokenizer.encode('a dog').ids, proposer.fingerprint)
 print(type(proposer.network).__name__)
 """
 

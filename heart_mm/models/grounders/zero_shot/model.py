@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_convert, nms
 
+from heart_mm.io.video.timeline import DEFAULT_FPS
 from heart_mm.models.encoders.owlvit import OwlViTEncoder
 from heart_mm.models.features import FrameFeatures, FusedFeatures, Prediction, Search, Tokens
 from heart_mm.models.grounders.base import Grounder
@@ -21,7 +22,7 @@ from heart_mm.models.grounders.zero_shot.candidates import (
     principal_axes,
 )
 from heart_mm.models.grounders.zero_shot.queries import QueryEncoder
-from heart_mm.models.grounders.zero_shot.tubes import USUAL_FPS, WINDOW, TubeFinder
+from heart_mm.models.grounders.zero_shot.tubes import WINDOW, TubeFinder
 from heart_mm.models.layers.visual import grid_features
 from heart_mm.registry import MODELS
 from heart_mm.structures import Tube
@@ -197,9 +198,11 @@ class LinkedDetector(Grounder):
         ids, last = search.frame_ids, len(search.frame_ids) - 1
         if search.video_frames and (np.diff(ids) == 1).all():
             segment = int(ids[0]), int(ids[-1])
-            grid = self.finder.grid(search.video_frames, search.fps or USUAL_FPS, segment) - ids[0]
+            grid = (
+                self.finder.grid(search.video_frames, search.fps or DEFAULT_FPS, segment) - ids[0]
+            )
         else:
-            grid = self.finder.grid(len(ids), USUAL_FPS, (0, last))
+            grid = self.finder.grid(len(ids), DEFAULT_FPS, (0, last))
         keys = grid[(grid >= 0) & (grid <= last)]
         pictures = search.frames.permute(0, 2, 3, 1).cpu().numpy()
         candidates = find_candidates(pictures, [0, *keys, last], longest_gap(grid), self.detect)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,9 @@ from heart_mm.models.grounders.zero_shot.matching import Matcher
 from heart_mm.models.tracking.linking import Linker
 from heart_mm.models.tracking.motion import interpolate
 from heart_mm.structures import Span, Tube
+from heart_mm.structures.sampling import key_frames, pace_of
 
 WINDOW = 600  # frames. Each is read alone, so the clips that it trained on do not matter
-USUAL_FPS, MOST_FPS = 30, 120
 KEYS_AT_ONCE = 256  # the matcher's arrays then stay in the processor's cache
 
 
@@ -42,13 +41,7 @@ class TubeFinder:
         self.key_stride, self.min_keys = key_stride, min_keys
 
     def grid(self, frames: int, fps: float, segment: Span) -> np.ndarray:
-        """The video's key frames, which its segments share. One too short for that has its own."""
-        stride = self.key_stride * min(max(fps, USUAL_FPS), MOST_FPS) / USUAL_FPS
-        first, last, least = 0, frames - 1, max(2, self.min_keys)
-        count = max(least, round(frames / stride) + 1)
-        if (segment[1] - segment[0] + 1) * (count - 1) < least * last and segment != (0, last):
-            (first, last), count = segment, least
-        return _evenly_spaced(first, last, min(count, last - first + 1))
+        return key_frames(frames, self.key_stride * max(1, pace_of(fps)), self.min_keys, segment)
 
     def __call__(
         self, clips: Sequence[EncodedClip], queries: np.ndarray, presence_gain: float = 1.0
@@ -91,11 +84,6 @@ class TubeFinder:
             )
             tubes.append(replace(tube, boxes=tube.boxes * (shape[::-1] * 2)))
         return tubes
-
-
-@lru_cache(maxsize=8)  # each window of a long video asks for the same
-def _evenly_spaced(first: int, last: int, count: int) -> np.ndarray:
-    return np.linspace(first, last, count).round().astype(int)
 
 
 def best_runs(logits: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Self
 
 import numpy as np
 
@@ -22,9 +23,11 @@ from heart_mm.models.grounders.zero_shot.candidates import (
     longest_gap,
 )
 from heart_mm.models.grounders.zero_shot.queries import QueryEncoder
+from heart_mm.models.grounders.zero_shot.text_side import TextSide
 from heart_mm.models.grounders.zero_shot.tubes import WINDOW, TubeFinder
 from heart_mm.structures import Record, Span, Tube
 from heart_mm.text.typography import typed_plainly
+lazy from heart_mm.models.grounders.zero_shot.model import LinkedDetector
 
 BLOCK = 16  # key frames in an entry of the store
 KEPT_SENTENCES = 4096
@@ -62,6 +65,12 @@ class ZeroShotSearcher:
     batch_size: int = 128
     follows_nouns: bool = False
     window: int = WINDOW
+
+    @classmethod
+    def of(cls, model: LinkedDetector, text: TextSide, max_side: int | None) -> Self:
+        gain, encoder = model.presence_gain.item(), f'{text.digest} {model.precision}'
+        store = FeatureStore.default()
+        return cls(model.finder, text.queries(), gain, model.detect, encoder, max_side, store)
 
     def __post_init__(self) -> None:
         self._embed: Callable[[str], np.ndarray] = lru_cache(KEPT_SENTENCES)(
