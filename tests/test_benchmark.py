@@ -1,11 +1,13 @@
-"""The command that runs the table of adaptation methods, and the arithmetic of its page."""
+"""The table of adaptation methods, the arithmetic of its page, and the speed table's model."""
 
 import sys
 
 from benchmarks.adaptation.page import BEGIN, END, write_page
 from benchmarks.adaptation.rows import ROWS, runs_of
-from heart_mm.apis.configs import packaged_configs
+from benchmarks.speed.parts import write_model
+from heart_mm.apis.configs import PACKAGED, packaged_configs
 from heart_mm.io.files import read_json, write_json
+from heart_mm.models.files.stored_models import read_model
 from tests.helpers import REPO, SHORT_RUN, as_arguments, run
 
 
@@ -42,3 +44,13 @@ def test_the_page_on_a_worked_example(tmp_path):
     assert '| Oracle | 71.0 ± 1.0 | 71.0 ± 1.0 | 71.0 ± 1.0 | 71.0 ± 1.0 |  |' in lines
     assert '| Default recipe | 70 ± 0 | 70 ± 0 | 50 ± 0 | 70 ± 0 | 65 ± 0 | 70 ± 0 |' in lines
     assert '| scale | 2, 2, 2 | 59.0 | 61.0 | 62.5 | 1.5 | +10.0 |' in lines
+
+
+def test_the_speed_tables_model_opens_though_its_config_names_pretrained_weights(tmp_path):
+    config, out = tmp_path / 'config.py', tmp_path / 'model.safetensors'
+    config.write_text(
+        f'_base_ = {str(PACKAGED / "heart/stcat_tiny.py")!r}\n'
+        "model = dict(grounder=dict(pretrained='mdetr.pth'))\n"
+    )
+    write_model('', str(config), str(out))
+    assert read_model(out).model['type'] == 'STCAT'

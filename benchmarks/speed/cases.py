@@ -71,6 +71,8 @@ def cases(folder: Path, has_gpu: bool) -> Iterator[Case]:
         yield Case(f'step: {stage}', training(stage, 1), has_gpu or stage == 'source')
         if has_gpu:
             yield Case(f'step: {stage}, batches of 2', training(stage, 2))
+            # Crops change the frames' shape, and cuDNN chooses its kernels for each new one.
+            yield Case(f'step: {stage}, with crops', training(stage, 1, crops=True))
         if has_gpu or stage == 'source':
             shared = training(stage, 4, **{'train_cfg.share_clips': True})
             yield Case(f'step: {stage}, 4 sentences share a clip', shared)

@@ -22,8 +22,8 @@ from mmengine.runner import Runner
 from benchmarks.speed.plain import switch_off
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.runs import NO_VALIDATION, build_runner
-from heart_mm.models.files.model_file import ModelFile
-from heart_mm.models.files.stored_models import with_hub_files
+from heart_mm.models.files.checkpoints import write_grounder_weights
+from heart_mm.models.files.stored_models import export_model
 from heart_mm.registry import DATASETS, MODELS
 
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
@@ -33,23 +33,26 @@ UNTRAINED = {
 Measured = dict[str, float]
 
 
-def configure(tubes: str, config: str, frames: int = 64, **options: Any) -> Config:
-    """A full-size config on these clips, with no crop, so that every frame is 224 x 298."""
+def configure(
+    tubes: str, config: str, frames: int = 64, crops: bool = False, **options: Any
+) -> Config:
+    """A full-size config on these clips. Without its `crops`, every frame is 224 x 298."""
     cfg = load_config(config, UNTRAINED | NO_VALIDATION | options)
-    pipeline = [step for step in cfg.train_pipeline if step['type'] != 'RandomCropClip']
-    pipeline[1].update(num_frames=frames, crop_prob=0.0)
+    pipeline = [step for step in cfg.train_pipeline if crops or step['type'] != 'RandomCropClip']
+    pipeline[1].update(num_frames=frames, **{} if crops else {'crop_prob': 0.0})
     data = {'type': 'TubeFileDataset', 'ann_file': tubes, 'pipeline': pipeline}
     cfg.train_dataloader.dataset.source = cfg.train_dataloader.dataset.target = data
     return cfg
 
 
 def write_model(tubes: str, config: str, out: str) -> Measured:
+    """An export of an untrained model, made from a checkpoint as a user's is."""
     cfg = load_config(config)
     weights = MODELS.build(cfg.model.grounder).state_dict()
-    plain = cfg.to_dict()
-    with_hub_files(ModelFile(weights, plain['model']['grounder'], plain['test_pipeline'])).write(
-        out
-    )
+    with tempfile.TemporaryDirectory(dir=Path(out).parent) as folder:
+        checkpoint = Path(folder, 'untrained.pth')
+        write_grounder_weights(checkpoint, weights, cfg=cfg.pretty_text)
+        export_model(checkpoint, out)
     return {}
 
 
