@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import tiny_detector_in
+from tests.helpers import tiny_detector_in, tiny_encoder_in
 
 SHARED = Path(__file__).parents[2] / 'shared'
 
@@ -41,6 +41,11 @@ def released():
 @pytest.fixture(scope='session')
 def tiny_detector(tmp_path_factory):
     return tiny_detector_in(tmp_path_factory.mktemp('owlvit'))
+
+
+@pytest.fixture(scope='session')
+def tiny_encoder(tmp_path_factory):
+    return tiny_encoder_in(tmp_path_factory.mktemp('dinov2'))
 
 
 @pytest.fixture(scope='session', autouse=True)

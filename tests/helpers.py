@@ -12,7 +12,13 @@ import pytest
 import torch
 from mmengine.hooks import Hook
 from mmengine.structures import InstanceData
-from transformers import AutoModelForZeroShotObjectDetection, AutoTokenizer, OwlViTConfig
+from transformers import (
+    AutoModel,
+    AutoModelForZeroShotObjectDetection,
+    AutoTokenizer,
+    Dinov2Config,
+    OwlViTConfig,
+)
 
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.runs import NO_VALIDATION, build_runner
@@ -128,6 +134,30 @@ def tiny_detector_in(folder, config_type=OwlViTConfig):
     model.save_pretrained(folder)
     AutoTokenizer.from_pretrained(DETECTOR).save_pretrained(folder)
     return folder
+
+
+def tiny_encoder_in(folder):
+    """A DINOv2 of a few thousand random weights."""
+    torch.manual_seed(0)
+    sizes = dict(hidden_size=24, num_hidden_layers=1, num_attention_heads=2, image_size=56)
+    AutoModel.from_config(Dinov2Config(**sizes)).save_pretrained(folder)
+    return folder
+
+
+def small_head(detector, encoder):
+    """The options that put a config of `FeatureHead` on those two."""
+    options = {
+        'model.grounder.detector.name': str(detector),
+        'model.grounder.text_channels': 16,
+        'model.grounder.channels': 24,
+        'model.grounder.axes': 8,
+        'model.grounder.width': 32,
+    }
+    trained = (f'train_dataloader.dataset.{domain}' for domain in ('source', 'target'))
+    for dataset in (*trained, 'test_dataloader.dataset'):
+        step = f'{dataset}.pipeline.LoadFeatures.encoder'
+        options |= {f'{step}.name': str(encoder), f'{step}.cells': 24}
+    return options
 
 
 def random_sample(length, shape=(32, 40), query='the red disc', span=(0, 0), domain='source'):

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from heart_mm.apis.configs import packaged_configs
-from tests.helpers import HEART_MM, REPO, as_arguments, numbered_video, run
+from tests.helpers import HEART_MM, REPO, as_arguments, numbered_video, run, small_head
 
 PAGES = [REPO / 'README.md', *sorted(REPO.glob('docs/*.md'))]
 
@@ -22,7 +22,7 @@ def test_the_walk_through_runs_at_small_size(tmp_path, tiny_detector):
     for name in ('dog.mp4', 'street.mov'):
         numbered_video(tmp_path / 'videos' / name, 9)
     small = {'model.grounder.name': tiny_detector}
-    options = {'ground': small, 'adapt': small | {'train_cfg.adaptation.steps': 2}}
+    options = {'ground': small, 'index': small, 'adapt': small | {'train_cfg.adaptation.steps': 2}}
     lines = ''.join(re.findall(r'```bash\n(.*?)```', page, re.DOTALL)).splitlines()
     printed = {}
     for _, command, *arguments in map(shlex.split, lines):
@@ -37,13 +37,15 @@ def test_the_walk_through_runs_at_small_size(tmp_path, tiny_detector):
     assert ranked[0] >= ranked[1]
 
 
-def test_the_way_from_no_boxes_to_a_tube_model_runs_at_small_size(tmp_path, tiny_detector):
+def test_the_way_from_no_boxes_to_a_tube_model_runs_at_small_size(
+    tmp_path, tiny_detector, tiny_encoder
+):
     page = (REPO / 'docs/weak-grounding.md').read_text()
     for name in ('clip', 'other'):
         numbered_video(tmp_path / f'{name}.mp4', 9)
     for name in ('train', 'new'):
         (tmp_path / f'{name}.csv').write_text('video,query\nclip.mp4,a pan\nother.mp4,two dogs')
-    small = {'model.grounder.name': tiny_detector}
+    small = small_head(tiny_detector, tiny_encoder)
     steps = dict.fromkeys(['train_cfg.source.steps', 'train_cfg.adaptation.steps'], 1)
     options = {'train': ['train_cfg.training.steps=2'], 'adapt': as_arguments(small | steps)}
     lines = re.findall(r'```bash\n(.*?)```', page, re.DOTALL)[1].splitlines()

@@ -1,4 +1,4 @@
-"""Run the table of adaptation methods on the generated benchmark, and write it into its page.
+"""Run the table of adaptation methods on the generated benchmark, and print it.
 
 Finished runs are kept and an interrupted one goes on. Run: python -m benchmarks.adaptation
 """
@@ -15,13 +15,11 @@ from benchmarks.settings import claim
 from heart_mm.cli.options import add_cfg_options
 from heart_mm.errors import InputError
 
-PAGE = Path(__file__).parents[2] / 'docs/benchmark.md'
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/benchmark'))
-    parser.add_argument('--page', type=Path, default=PAGE)
+    parser.add_argument('--page', type=Path, help='a Markdown file to put the tables into')
     parser.add_argument('--only', nargs='+', default=['*'], metavar='RUN', help='such as heart-*-0')
     parser.add_argument('--jobs', type=int, default=os.cpu_count(), help='runs at a time')
     parser.add_argument('--gpu-jobs', type=int, default=4, help='how many of them may share a GPU')

@@ -1,12 +1,13 @@
 """The results as Markdown, between two marks of a page whose prose stays as it is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean, median, stdev
+from statistics import fmean, median
 from typing import Any
 
 from benchmarks.adaptation.rows import EVERY, FIRST_TWO, ROWS, SEEDS, UNSHIFTED, UNTUNED, runs_of
+from benchmarks.tables import spread, table
 from heart_mm.errors import InputError
 from heart_mm.io.files import atomic_write, read_json
 
@@ -18,8 +19,8 @@ BESIDE_OTHERS = 'source_only', 'self_training', 'heart', 'default'
 Results = dict[tuple[str, str], dict[int, dict[str, Any]]]  # by row and shift, then by seed
 
 
-def write_page(page: Path, work_dir: Path) -> str:
-    """Give the tables of the runs that are done, and put them into the page."""
+def write_page(page: Path | None, work_dir: Path) -> str:
+    """Give the tables of the runs that are done, and put them into any page."""
     runs = [run for row in ROWS for run in runs_of(row)]
     found = {run: read_json(path) for run in runs if (path := run.result(work_dir)).exists()}
     results: Results = defaultdict(dict)
@@ -38,6 +39,8 @@ def write_page(page: Path, work_dir: Path) -> str:
     if len(found) < len(runs):
         status = f'**{status}** A figure without a spread is of one seed, and a gap was not run.'
     tables = '\n\n'.join([status, *(f'### {title}\n\n{x}' for title, x in sections.items())])
+    if page is None:
+        return tables
     before, begin, rest = page.read_text('utf-8').partition(BEGIN)
     _, end, after = rest.partition(END)
     if not end:
@@ -54,11 +57,11 @@ def _scores(results: Results, row: str, shift: str, metric: str = 'm_vIoU') -> d
 def _main(results: Results, metric: str) -> str:
     shifts = (*EVERY, UNSHIFTED)
     whole = ([x['whole_clip'][metric] for x in results['source_model', s].values()] for s in shifts)
-    lines = [['Whole-clip answer', *(_spread(x[:1]) for x in whole)]]
+    lines = [['Whole-clip answer', *(spread(x[:1]) for x in whole)]]
     for row in MAIN:
-        cells = (_spread([*_scores(results, row, shift, metric).values()]) for shift in shifts)
+        cells = (spread([*_scores(results, row, shift, metric).values()]) for shift in shifts)
         lines.append([ROWS[row].title, *cells])
-    return _table(['', *shifts], lines)
+    return table(['', *shifts], lines)
 
 
 def _won_back(results: Results) -> str:
@@ -69,12 +72,12 @@ def _won_back(results: Results) -> str:
             own, low, high = (_scores(results, x, shift) for x in (row, 'source_only', 'oracle'))
             for seed in own.keys() & low.keys() & high.keys():
                 shares[seed].append(100 * (own[seed] - low[seed]) / (high[seed] - low[seed]))
-        return _spread([fmean(x) for x in shares.values() if len(x) == len(shifts)], digits=0)
+        return spread([fmean(x) for x in shares.values() if len(x) == len(shifts)], digits=0)
 
     groups = {shift: (shift,) for shift in EVERY} | {'all four': EVERY, 'untuned': UNTUNED}
     rows = 'self_training', 'heart', 'default'
     lines = ([ROWS[row].title, *(cell(row, x) for x in groups.values())] for row in rows)
-    return _table(['%', *groups], lines)
+    return table(['%', *groups], lines)
 
 
 def _choice(results: Results) -> str:
@@ -90,7 +93,7 @@ def _choice(results: Results) -> str:
         means = (f'{fmean(x):.1f}' for x in (last, exported.values(), best.values()))
         lines.append([shift, chosen, *means, f'{miss:.1f}', f'{min(gains):+.1f}' if gains else ''])
     titles = 'Steps chosen', 'Last teacher', 'Exported', 'Best (oracle)'
-    return _table(['', *titles, 'Worst miss of the best', 'Least gain on source only'], lines)
+    return table(['', *titles, 'Worst miss of the best', 'Least gain on source only'], lines)
 
 
 def _others(results: Results) -> str:
@@ -102,7 +105,7 @@ def _others(results: Results) -> str:
         [ROWS[row].title, *(cell(row, shift) for shift in FIRST_TWO), f'`{ROWS[row].config}`']
         for row in (*BESIDE_OTHERS, *OTHERS)
     )
-    return _table(['m_tIoU / m_vIoU', *FIRST_TWO, 'Config'], lines)
+    return table(['m_tIoU / m_vIoU', *FIRST_TWO, 'Config'], lines)
 
 
 def _hardware(results: Sequence[dict[str, Any]]) -> str:
@@ -110,14 +113,4 @@ def _hardware(results: Sequence[dict[str, Any]]) -> str:
     for name, count in Counter(result['hardware'] for result in results).items():
         minutes = [result['seconds'] / 60 for result in results if result['hardware'] == name]
         lines.append([name, str(count), f'{median(minutes):.1f}', f'{max(minutes):.1f}'])
-    return _table(['One thread each', 'Runs', 'Median minutes', 'Longest'], lines)
-
-
-def _spread(values: Sequence[float], digits: int = 1) -> str:
-    figures = [summary(values) for summary in (fmean, stdev)[: len(values)]]
-    return ' ± '.join(f'{x:.{digits}f}' for x in figures)
-
-
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
-    rows = [f'| {" | ".join(cells)} |' for cells in (header, *lines)]
-    return '\n'.join([rows[0], '|' + '---|' * len(header), *rows[1:]])
+    return table(['One thread each', 'Runs', 'Median minutes', 'Longest'], lines)

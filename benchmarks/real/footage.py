@@ -17,7 +17,7 @@ from heart_mm.io.video import Video, write_video
 from heart_mm.structures import Record, Tube
 
 JOINED_PAIRS = 20
-UNSEEN_SHARE = 4  # one group in this many of each class
+UNSEEN_SHARE = 3  # one group in this many of each class
 
 
 def tube_file(name: str, data: Path, folder: Path) -> Path:

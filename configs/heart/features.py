@@ -21,7 +21,7 @@ _schedule = [dict(type='WarmupLR', share=0.05, then_decay=True)]
 train_cfg = dict(
     type='TwoStageLoop',
     source_checkpoint=None,
-    source=dict(steps=400, param_scheduler=_schedule),
+    source=dict(steps=600, param_scheduler=_schedule),
     adaptation=dict(
         steps=120, optim_wrapper=dict(optimizer=dict(lr=3e-3)), param_scheduler=_schedule
     ),

@@ -6,6 +6,9 @@ Collections:
 
 # No trained weights are published.
 Models:
+- Name: heart/features
+  Config: configs/heart/features.py
+  In Collection: HEART
 - Name: heart/owlvit
   Config: configs/heart/owlvit.py
   In Collection: HEART
@@ -21,11 +24,6 @@ Models:
 - Name: heart/stcat_tiny
   Config: configs/heart/stcat_tiny.py
   In Collection: HEART
-  Results:
-  - Task: Spatio-Temporal Video Grounding
-    Dataset: Generated shapes, appearance shift (mean of 3 seeds)
-    Metrics:
-      m_vIoU: 77.5
 - Name: heart/stcat_tiny_source_only
   Config: configs/heart/stcat_tiny_source_only.py
   In Collection: HEART

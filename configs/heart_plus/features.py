@@ -9,5 +9,9 @@ model = dict(
     afa=None,
     gba=None,
 )
-custom_hooks = [_base_.ema_teacher, dict(type='HealthHook', checks=2, view=dict(type='CellView'))]
+_mirror = dict(type='CellView', side=1000, mirror_prob=1.0)
+custom_hooks = [
+    _base_.ema_teacher,
+    dict(type='HealthHook', checks=2, view=_mirror, negatives=False),
+]
 train_dataloader = dict(dataset=dict(held_out=12))

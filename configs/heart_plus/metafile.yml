@@ -4,6 +4,15 @@ Collections:
 
 # No trained weights are published.
 Models:
+- Name: heart_plus/features
+  Config: configs/heart_plus/features.py
+  In Collection: The default recipe
+- Name: heart_plus/features_oracle
+  Config: configs/heart_plus/features_oracle.py
+  In Collection: The default recipe
+- Name: heart_plus/features_source_only
+  Config: configs/heart_plus/features_source_only.py
+  In Collection: The default recipe
 - Name: heart_plus/owlvit
   Config: configs/heart_plus/owlvit.py
   In Collection: The default recipe
@@ -16,30 +25,15 @@ Models:
 - Name: heart_plus/stcat_tiny
   Config: configs/heart_plus/stcat_tiny.py
   In Collection: The default recipe
-  Results:
-  - Task: Spatio-Temporal Video Grounding
-    Dataset: Generated shapes, appearance shift (mean of 3 seeds)
-    Metrics:
-      m_vIoU: 82.3
 - Name: heart_plus/stcat_tiny_few_labels
   Config: configs/heart_plus/stcat_tiny_few_labels.py
   In Collection: The default recipe
 - Name: heart_plus/stcat_tiny_oracle
   Config: configs/heart_plus/stcat_tiny_oracle.py
   In Collection: The default recipe
-  Results:
-  - Task: Spatio-Temporal Video Grounding
-    Dataset: Generated shapes, appearance shift (mean of 3 seeds)
-    Metrics:
-      m_vIoU: 86.4
 - Name: heart_plus/stcat_tiny_source_free
   Config: configs/heart_plus/stcat_tiny_source_free.py
   In Collection: The default recipe
 - Name: heart_plus/stcat_tiny_source_only
   Config: configs/heart_plus/stcat_tiny_source_only.py
   In Collection: The default recipe
-  Results:
-  - Task: Spatio-Temporal Video Grounding
-    Dataset: Generated shapes, appearance shift (mean of 3 seeds)
-    Metrics:
-      m_vIoU: 66.2

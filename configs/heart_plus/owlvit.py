@@ -5,7 +5,7 @@ _view = dict(pace=1.0)  # the detector reads each frame alone, so pace would tea
 model = dict(_base_.heart_plus, student_view=dict(_view, type='StudentView'), afa=None)
 custom_hooks = [
     _base_.ema_teacher,
-    dict(type='HealthHook', checks=2, view=_view, tolerance=0.0),
+    dict(type='HealthHook', checks=2, view=_view, tolerance=0.0, whole_clips=False),
 ]
 
 _strong_view = dict(type='StrongView', hue=0.0, grey_prob=0.0)

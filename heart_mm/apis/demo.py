@@ -103,11 +103,11 @@ def benchmark_options(
         **{f'{key}.domain': shift for key in datasets if not key.endswith('.source')},
         **NO_VALIDATION,
         'randomness': {'seed': seed},
-        **{key: value for key, value in options.items() if _has_part(cfg, key)},
+        **{key: value for key, value in options.items() if has_part(cfg, key)},
     }
 
 
-def _has_part(cfg: Any, key: str) -> bool:
+def has_part(cfg: Any, key: str) -> bool:
     """Whether the dotted key is a setting of a part that is there and switched on."""
     *path, last = key.split('.')
     for name in path:

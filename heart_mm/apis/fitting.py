@@ -66,6 +66,10 @@ def fit_to_model(cfg: Config) -> None:
             if own and step['type'] == 'ResizeClip':
                 step.clear()
                 step.update(own)
+            elif own and step['type'] == 'LoadFeatures':
+                step['encoder'] = own['encoder']
+            elif own and step['type'] == 'SampleKeyFrames':
+                step.update({key: own[key] for key in own.keys() & {'stride'}})
             elif own and step['type'] == 'DecodeFrames':
                 step.pop('max_side', None)
                 step.update(own)

@@ -1,7 +1,8 @@
 """Filling, showing and clearing the feature store."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +13,13 @@ from heart_mm.io.files import PathLike
 from heart_mm.io.formats.table import TABLE_SUFFIXES
 from heart_mm.io.formats.tube_file import stream_tube_file
 from heart_mm.io.queries import videos_below
-from heart_mm.io.stored_video import StoredVideo
+from heart_mm.io.stored_video import Part, StoredVideo
 from heart_mm.io.validation import segment_within
 from heart_mm.models.grounders.zero_shot.searcher import Block, ZeroShotSearcher
 from heart_mm.structures import Record
+lazy from heart_mm.datasets.filling import parts_of
+lazy from heart_mm.datasets.transforms import OpenStoredVideo
+lazy from heart_mm.datasets.transforms.text import SentenceTransform
 
 TUBE_SUFFIXES = '.jsonl', '.json', *TABLE_SUFFIXES
 
@@ -47,40 +51,62 @@ def index(
     clips = clips_of(paths, problems)
     own = set(list(dict.fromkeys(x.video for x in clips))[shard[0] - 1 :: shard[1]])
     searcher = open_searcher(config, weights, device, options)
-    if not isinstance(searcher, ZeroShotSearcher):
+    clips = [clip for clip in clips if clip.video in own]
+    if isinstance(searcher, ZeroShotSearcher):
+        store, parts = searcher.store, list(_detector_parts(searcher, clips, problems))
+    elif steps := _steps_on_cells(searcher):
+        store, parts = steps[0].store, list(parts_of(steps, clips, problems))
+    else:
         raise InputError(
             f'{weights or config}: only the pretrained detector and models made from it search '
             'stored footage. Give this one to `heart-mm ground`.'
         )
-    seconds: dict[tuple[Path, Block], float] = {}
-    missing: list[tuple[Record, list[Block]]] = []
-    for clip in (x for x in clips if x.video in own):
+    new, done, failed = [part for part in parts if part.missing], 0.0, set()
+    total = sum(part.seconds for part in new)
+    for part in (part for part in new if part.record.video not in failed):
+        _require_writable(store)
         try:
-            video = searcher.open(clip)
+            part.encode()
+        except VideoError as error:
+            problems.append(str(error))
+            failed.add(part.record.video)
+        else:
+            done += part.seconds
+        on_progress(part.seconds / total)
+    if new:
+        _require_writable(store)
+    if store.written > store.max_bytes:
+        problem = f'The store is too small to keep all of this footage. Raise {LIMIT_VARIABLE}.'
+        warnings.warn(problem, InputWarning, stacklevel=1)
+    videos = len({part.record.video for part in parts})
+    return Indexed(videos, sum(part.seconds for part in parts), done, problems)
+
+
+def _steps_on_cells(searcher: Any) -> list[Any]:
+    steps = [x for x in searcher.pipeline.transforms if not isinstance(x, SentenceTransform)]
+    return steps if isinstance(steps[0], OpenStoredVideo) else []
+
+
+def _detector_parts(
+    searcher: ZeroShotSearcher, clips: list[Record], problems: list[str]
+) -> Iterator[Part]:
+    opened = lru_cache(maxsize=1)(lambda number: searcher.open(clips[number]))
+    listed: set[tuple[Path, Block]] = set()
+
+    def encode(number: int, block: Block) -> None:
+        searcher.candidates(opened(number), block)
+
+    for number, clip in enumerate(clips):
+        try:
+            video = opened(number)
             blocks = searcher.blocks(video, segment_within(clip, len(video)))
         except VideoError as error:
             problems.append(str(error))
             continue
-        blocks = [block for block in blocks if (clip.video, block) not in seconds]
-        seconds |= {(clip.video, block): block.frames / video.fps for block in blocks}
-        missing.append((clip, [x for x in blocks if not searcher.is_stored(video, x)]))
-
-    total, done = sum(seconds[clip.video, x] for clip, blocks in missing for x in blocks), 0.0
-    for clip, blocks in (pair for pair in missing if pair[1]):
-        try:
-            video = searcher.open(clip)
-            for block in blocks:
-                _require_writable(searcher.store)
-                searcher.candidates(video, block)
-                done += seconds[clip.video, block]
-                on_progress(seconds[clip.video, block] / total)
-        except VideoError as error:
-            problems.append(str(error))
-        _require_writable(searcher.store)
-    if searcher.store.written > searcher.store.max_bytes:
-        problem = f'The store is too small to keep all of this footage. Raise {LIMIT_VARIABLE}.'
-        warnings.warn(problem, InputWarning, stacklevel=1)
-    return Indexed(len({path for path, _ in seconds}), sum(seconds.values()), done, problems)
+        for block in (x for x in blocks if (clip.video, x) not in listed):
+            listed.add((clip.video, block))
+            missing = not searcher.is_stored(video, block)
+            yield Part(clip, block.frames / video.fps, missing, partial(encode, number, block))
 
 
 def stored_sizes(paths: Sequence[PathLike], problems: list[str]) -> dict[Path, tuple[str, int]]:

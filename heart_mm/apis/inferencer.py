@@ -16,9 +16,9 @@ from heart_mm.errors import InputError
 from heart_mm.io.files import PathLike
 from heart_mm.io.formats.tube_file import tube_row
 from heart_mm.io.outputs import Output
+from heart_mm.io.progress import progress_bar
 from heart_mm.io.queries import Queries, read_queries, videos_below
 from heart_mm.search.answers import Answer, Answerer
-from heart_mm.search.progress import progress_bar
 from heart_mm.search.ranking import ranked
 from heart_mm.structures import Record
 from heart_mm.visualization.render import render_output, render_tubes

@@ -16,9 +16,9 @@ from heart_mm.visualization.report.cases import describe_predictions
 from heart_mm.visualization.report.page import write_page
 from heart_mm.visualization.report.training import describe_run, log_files
 lazy from heart_mm.apis.searchers import open_searcher
+lazy from heart_mm.io.progress import progress_bar
 lazy from heart_mm.search.answers import Answerer
 lazy from heart_mm.search.batches import ground_into
-lazy from heart_mm.search.progress import progress_bar
 
 REPORT = 'report.html'
 UNLABELLED_CASES = 12  # sentences of the target that are grounded if nothing else is given

@@ -76,7 +76,7 @@ def train(cfg: Config, resume: bool | PathLike = False, seed: int | None = None)
 def train_with_progress(
     cfg: Config, labels: dict[str, str], results: Iterable[Path] = ()
 ) -> Runner:
-    """Train, or go on training, with a bar for each stage that `labels` names.
+    """Train, or go on training, with one bar, on which `labels` names the stages.
 
     Args:
         results: files that the caller writes afterwards. Only a finished run may have them.

@@ -18,10 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--target', required=True, metavar='TUBES', help='videos and sentences; labels are not read'
     )
     parser.add_argument('--work-dir', required=True, help='for the models, logs and health report')
-    parser.add_argument('--source', metavar='TUBES', help='labelled clips')
+    parser.add_argument('--source', metavar='TUBES', help='labelled clips of other footage')
+    parser.add_argument('--labelled', metavar='TUBES', help='a few labelled clips of the target')
     parser.add_argument('--checkpoint', metavar='M', help='a trained model to start from')
     parser.add_argument(
-        '--config', help="the recipe (default: the checkpoint's kind, or the pretrained detector)"
+        '--config', help="the recipe (default: the checkpoint's, or heart_plus/features)"
     )
     parser.add_argument('--seed', type=int, default=0)
     parser.add_argument('--resume', action='store_true', help='continue the run in --work-dir')
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
             args.seed,
             args.resume,
             args.cfg_options,
+            args.labelled,
         )
     print(*read_json(Path(args.work_dir, SUMMARY)), sep='\n', end='\n\n')
     if report:

@@ -10,9 +10,9 @@ from heart_mm.io.formats.tube_file import check_tube_file_name, read_tube_file, 
 from heart_mm.io.outputs import Output
 from heart_mm.io.queries import read_queries, videos_below
 lazy from heart_mm.apis.searchers import open_searcher
+lazy from heart_mm.io.progress import progress_bar
 lazy from heart_mm.search.answers import Answerer
 lazy from heart_mm.search.batches import ground_into, ground_to_stream
-lazy from heart_mm.search.progress import progress_bar
 lazy from heart_mm.visualization.render import render_output, render_tubes
 
 

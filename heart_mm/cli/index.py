@@ -10,7 +10,7 @@ from heart_mm.cli.options import add_cfg_options
 from heart_mm.errors import InputError
 lazy from heart_mm.apis.index import index, stored_sizes
 lazy from heart_mm.io.feature_store import FeatureStore
-lazy from heart_mm.search.progress import progress_bar
+lazy from heart_mm.io.progress import progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

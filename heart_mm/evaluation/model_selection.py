@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from statistics import fmean, stdev
-from typing import Any, Self
+from typing import Any
 
 HEALTH = 'health.json'
-SAFE_ERRORS, TIE_ERRORS = 2.0, 1.0  # in standard errors of a paired difference
-FEWEST_SAMPLES = 5
-CLEAR_GAIN = 0.03
+SURE_ERRORS, PLAIN_ERRORS = 2.0, 1.0  # in standard errors of a paired difference
+FEWEST_TO_PROVE = 5  # samples
 COLUMNS = {
     'score': 'score',
     'span': 'span',
@@ -30,14 +29,6 @@ class Check:
     span: float  # the mean share of a clip that its answers cover
     training: dict[str, float] = field(default_factory=dict)  # means since the check before
 
-    def aligned(self, others: Sequence[float | None]) -> Self:
-        """With a place for each of `others`. Checkpoints of 0.5.0 have none for the unreadable."""
-        if len(self.scores) == len(others):
-            return self
-        fits = len(self.scores) == sum(x is not None for x in others)
-        own = iter(self.scores if fits else ())
-        return replace(self, scores=[None if x is None else next(own, None) for x in others])
-
     def summary(self) -> dict[str, Any]:
         accuracies = [x for name, x in self.training.items() if name.startswith('afa_accuracy')]
         row = {'name': self.name, 'samples': len(self.scores), **self.training}
@@ -46,21 +37,23 @@ class Check:
 
 
 def choose(checks: Sequence[Check], tolerance: float) -> Check:
-    """The latest candidate that is safe and ties with the best of those; else the first.
+    """The latest candidate that is not plainly worse than another.
 
-    One is safe if its score is surely less than `tolerance` below the first's. With few samples,
-    only a large gain is sure.
+    That is by more than `tolerance` and a standard error. With a tolerance of 0, the first also
+    stays unless a later one is surely better.
     """
-    safe = [x for x in checks[1:] if _sure_gain(x, checks[0], SAFE_ERRORS) > -tolerance]
-    if not safe:
-        return checks[0]
-    best = max(safe, key=lambda check: sum(check.scores))
-    return next(check for check in reversed(safe) if _sure_gain(best, check, TIE_ERRORS) <= 0)
+    first, *later = checks
+    if not tolerance:
+        later = [x for x in later if _sure_gain(x, first, SURE_ERRORS, FEWEST_TO_PROVE) > 0]
+    for check in reversed(later):
+        if all(_sure_gain(x, check, PLAIN_ERRORS, 2) <= tolerance for x in (first, *later)):
+            return check
+    return first
 
 
-def _sure_gain(check: Check, other: Check, errors: float) -> float:
+def _sure_gain(check: Check, other: Check, errors: float, fewest: int) -> float:
     gains = [own - rival for own, rival in zip(check.scores, other.scores, strict=True)]
-    if len(gains) < FEWEST_SAMPLES:
+    if len(gains) < fewest:
         return -math.inf
     return fmean(gains) - errors * stdev(gains) / math.sqrt(len(gains))
 
@@ -92,20 +85,20 @@ def _verdict(report: Mapping[str, Any]) -> str:
     held_out = f'on {first["samples"]} held-out target samples'
     if name == first['name']:
         return f'Chosen: {name}, the model as it began. No later one proved safe {held_out}.'
+    if not first['samples']:
+        return f'Chosen: {name}, the last model. No target sample was held out to check it.'
     score = next(row['score'] for row in report['checks'] if row['name'] == name)
-    gain = score - first['score']
-    meaning = 'suggests that adapting helped' if gain >= CLEAR_GAIN else 'suggests little change'
     return (
-        f'Chosen: {name}. Its score {held_out} went from {first["score"]:.2f} to {score:.2f}, '
-        f'which {meaning}. It shows how steady the answers are; only labels can prove them right.'
+        f'Chosen: {name}. Its score {held_out} went from {first["score"]:.2f} to {score:.2f}. '
+        'That shows how steady the answers are; only labels can measure a gain.'
     )
 
 
 def _warnings(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     first, last = rows[0], rows[-1]
     signs = {
-        'So few samples can show only a large gain. Give more target videos.': (
-            first['samples'] < 30
+        'So few samples can show only a large change. Give more target videos.': (
+            first['samples'] < 10
         ),
         'Few pseudo labels were kept: the model may not work on this footage at all.': (
             last.get('pseudo_kept', 1) < 0.2

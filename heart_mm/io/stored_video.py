@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import batched
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -35,6 +35,15 @@ class FrameEncoder(Protocol):
 
     def __call__(self, frames: np.ndarray) -> Arrays:
         """(T, H, W, 3) uint8 to arrays of (T, ...)."""
+
+
+class Part(NamedTuple):
+    """Some key frames of one video, as a piece of work."""
+
+    record: Record
+    seconds: float  # of footage that they stand for
+    missing: int  # entries that the store lacks
+    encode: Callable[[], object]
 
 
 class StoredVideo:

@@ -7,7 +7,6 @@ grey         the cell's own 16 x 16 pixels
 moving       4 x 4 values of how much those change against the camera
 """
 
-import torch
 from torch import Tensor
 
 GREY_SIDE, MOVING_SIDE = 16, 4
@@ -34,8 +33,10 @@ def mirrored(clip: Tensor) -> Tensor:
 
 def pictures(clip: Tensor) -> tuple[Tensor, Tensor]:
     """The grey and the moving picture of (T, C, h, w) cells, each (T, 1, H, W) and float."""
-    grey, moving = (
-        torch.pixel_shuffle(clip[:, part].contiguous(), side).float()
-        for part, side in ((GREY, GREY_SIDE), (MOVING, MOVING_SIDE))
-    )
-    return grey, moving
+    cells, (frames, _, rows, columns) = clip.permute(0, 2, 3, 1), clip.shape
+
+    def picture(part: slice, side: int) -> Tensor:  # `pixel_shuffle` is slow on this layout
+        blocks = cells[..., part].float().unflatten(3, (side, side)).transpose(2, 3)
+        return blocks.reshape(frames, 1, rows * side, columns * side)
+
+    return picture(GREY, GREY_SIDE), picture(MOVING, MOVING_SIDE)

@@ -9,7 +9,7 @@ from heart_mm.apis.configs import load_config
 from heart_mm.apis.fitting import fit_to_data, fit_to_model
 from heart_mm.apis.inferencer import TubeInferencer
 from heart_mm.apis.loading import load_model
-from heart_mm.errors import InputError
+from heart_mm.errors import InputError, InputWarning
 from heart_mm.io.files import read_json
 from heart_mm.io.formats.tube_file import read_tube_file
 from heart_mm.models.files.checkpoints import read_grounder_weights
@@ -63,7 +63,8 @@ def test_the_command_leaves_both_models_and_says_what_it_chose(adapted, files):
     folder, done = adapted
     chosen = read_json(folder / 'health.json')['chosen']
     assert f'Chosen: {chosen}' in done.stdout
-    assert 'Adapting to the target' in done.stderr
+    assert 'Adapting to the target: 100%' in done.stderr
+    assert "heart_plus/stcat_tiny, which is our own. The paper's HEART is" in done.stdout
     assert (folder / 'last.pth').exists()
     for exported, saved in (('source', 'source'), ('adapted', f'candidates/{chosen}')):
         weights = read_model(folder / f'{exported}.safetensors').weights
@@ -122,11 +123,15 @@ def test_the_papers_recipe_exports_its_last_teacher(files, tmp_path):
 
 
 @pytest.mark.parametrize('has_source', [False, True])
-def test_the_pretrained_detector_is_the_default_and_a_candidate(
+def test_the_pretrained_detector_is_a_candidate_and_the_default_with_no_labels(
     files, tmp_path, tiny_detector, has_source
 ):
     options = SHORT | {'model.grounder.name': str(tiny_detector)}
-    report = adapt(files[1], tmp_path, files[0] if has_source else None, options=options)
+    if has_source:
+        report = adapt(files[1], tmp_path, files[0], config='heart_plus/owlvit', options=options)
+    else:
+        with pytest.warns(InputWarning, match=r'(?s)no clear gain.*Most worth.*target.csv:9: t7'):
+            report = adapt(files[1], tmp_path, options=options)
     names = [check['name'] for check in report['checks']]
     assert names == ['pretrained'] * has_source + ['source', 'step-1', 'step-2']
     untrained = load_model(

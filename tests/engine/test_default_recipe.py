@@ -1,24 +1,18 @@
 """The default recipe, its variants and the paper's comparisons, under the real runner."""
 
-import copy
 import json
 import shutil
 from itertools import chain
 
-import numpy as np
 import pytest
 import torch
-from mmengine.dataset import pseudo_collate
 
 from heart_mm.apis import runs
 from heart_mm.apis.configs import packaged_configs
-from heart_mm.datasets.domain_pair import Draw
 from heart_mm.datasets.synthetic import shapes
 from heart_mm.errors import InputError
 from heart_mm.io.files import read_json
-from heart_mm.models.adaptation.vtr_detector import DomainBatch
 from heart_mm.models.files.checkpoints import read_grounder_weights
-from heart_mm.text.glossary import Glossary
 from tests.helpers import (
     changed,
     logged_scalars,
@@ -76,25 +70,20 @@ def test_held_out_videos_never_train(trained):
     assert (len(held), len(rest), held & rest) == (2, 6, set())
 
 
-def test_only_the_teacher_reads_the_glossary(trained):
-    runner = trained[1]
-    pair, model = runner.train_dataloader.dataset, runner.model
-
-    def labelled(target_sentences):
-        pair.glossary = Glossary(['red'], target_sentences)
-        batch = pseudo_collate(
-            [pair[Draw('target', (i,), 0)][0] for i in pair.samples['target'][:9]]
-        )
-        target = DomainBatch(*model.data_preprocessor(batch).values())
-        torch.manual_seed(0)
-        return target.sentences, copy.deepcopy(model).label(target).boxes
-
-    (plain, before), (read, after) = labelled([]), labelled(['a red'] * 5 + ['x'] * 20)
-    assert plain == read
-    assert ((before - after).abs() > 1e-5).flatten(1).any(dim=1).tolist() == [
-        'a' in x.split() and 'red' not in x for x in plain
-    ]
-    assert not torch.equal(before, after)
+def test_a_checkpoint_of_0_5_0_resumes_and_scores_its_candidates_again(trained, tmp_path):
+    folder, runner = trained
+    shutil.copytree(folder / 'candidates', tmp_path / 'candidates')
+    old = torch.load(folder / '5.pth', weights_only=False)
+    old['meta']['cfg'] = old['meta']['cfg'].replace('held_out=160', 'held_out=160, glossary=True')
+    gone = 'student.box_side', 'teacher.box_side', 'pseudo_labels.source_side'
+    old['state_dict'] |= dict.fromkeys(gone, torch.tensor(0.2))
+    del old['health_score']
+    for check in old['health'][0]:
+        check['scores'] = [9.0]
+    torch.save(old, tmp_path / 'last.pth')
+    resumed = runs.train(short_config(tmp_path, OPTIONS, RECIPE), resume=True)
+    assert not changed(snapshot(runner.model), snapshot(resumed.model))
+    assert read_json(tmp_path / 'health.json') == read_json(folder / 'health.json')
 
 
 @pytest.mark.parametrize('step', [2, 5])
@@ -171,8 +160,4 @@ def test_a_model_remembers_its_data_and_without_labels_its_teacher_stays_as_it_i
     assert not changed(source, model.teacher.state_dict())
     assert changed(source, read_grounder_weights(tmp_path / 'last.pth'))
 
-    cfg = short_config(tmp_path)
-    tubes = [r.tube() for r in runs.require_data(cfg, ['train_dataloader'])[0].records()]
-    sides = np.concatenate([tube.boxes[:, 2:] - tube.boxes[:, :2] for tube in tubes]) / 96
-    assert source['box_side'] == pytest.approx(np.exp(np.log(sides).mean()), rel=0.03)
     assert model.evaluated.window == 24

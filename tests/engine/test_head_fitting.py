@@ -49,8 +49,8 @@ def test_only_the_head_trains_before_the_first_pseudo_label_and_it_resumes(headl
     logs = logged_scalars(tmp_path / 'run')
     assert ['pseudo_kept' in log for log in logs] == [False] * FITTING_STEPS + [True] * 2
     fitted, given = teachers[FITTING_STEPS], read_grounder_weights(headless)
-    assert changed(teachers[0], fitted) - {'box_side'} == fitted.keys() - given.keys() != set()
-    assert all(torch.equal(fitted[key], given[key]) for key in given.keys() - {'box_side'})
+    assert changed(teachers[0], fitted) == fitted.keys() - given.keys() != set()
+    assert all(torch.equal(fitted[key], given[key]) for key in given)
     assert 'query' in changed(fitted, snapshot(model.student))  # adaptation trains everything
     assert model.teacher.stride == model.student.stride == 3  # the config says 2
 

@@ -19,7 +19,7 @@ def checks(*gains, samples=100):
         ((0.05, 0.1, 0.15), 'step-2'),
         ((0.05, 0.15, 0.05), 'step-1'),  # it peaked, then drifted
         ((0.05, 0.15, 0.145), 'step-2'),  # a tie goes to the later one
-        ((0.01, 0.015, 0.005), 'source'),  # within noise
+        ((0.01, 0.015, 0.005), 'source'),  # no gain is proved
         ((-0.1, -0.2, -0.3), 'source'),
         ((), 'source'),
     ],
@@ -28,14 +28,24 @@ def test_the_choice(gains, chosen):
     assert choose(checks(*gains), tolerance=0).name == chosen
 
 
-def test_a_tie_with_the_source_model_needs_enough_samples_to_be_safe():
-    assert choose(checks(0.0, samples=1000), tolerance=0.01).name == 'step-0'
-    assert choose(checks(0.0, samples=100), tolerance=0.01).name == 'source'
+@pytest.mark.parametrize(
+    ('gains', 'samples', 'chosen'),
+    [
+        ((0.0, -0.015), 100, 'step-1'),  # within the tolerance and the noise
+        ((0.0, -0.05), 100, 'step-0'),
+        ((-0.05, -0.1), 100, 'source'),
+        ((0.01,), 4, 'step-0'),  # as 19 videos leave
+        ((-0.3,), 4, 'source'),
+        ((0.0,), 0, 'step-0'),
+    ],
+)
+def test_a_recipe_that_is_known_to_help_is_kept_unless_it_is_plainly_worse(gains, samples, chosen):
+    assert choose(checks(*gains, samples=samples), tolerance=0.01).name == chosen
 
 
 @pytest.mark.parametrize('samples', [0, 1, 4])
-def test_with_nothing_to_judge_by_the_source_model_stays(samples):
-    text = format_health(health_report(checks(0.5, samples=samples), 0.01))
+def test_with_nothing_to_judge_by_an_unproved_recipe_keeps_its_source_model(samples):
+    text = format_health(health_report(checks(0.5, samples=samples), 0))
     assert 'Chosen: source' in text
     assert 'Give more target videos' in text
 
@@ -58,4 +68,3 @@ def test_candidates_are_compared_on_the_samples_that_all_of_them_read():
     assert [(x['samples'], x['score']) for x in report['checks']] == [
         (6, pytest.approx(x)) for x in (0.1, 0.3)
     ]
-    assert Check('old', [1, 2], 0).aligned([7, None, 7]).scores == [1, None, 2]

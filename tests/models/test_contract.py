@@ -10,10 +10,11 @@ import torch
 
 from heart_mm.apis.configs import load_config
 from heart_mm.apis.inferencer import TubeInferencer
-from heart_mm.models import Grounder
+from heart_mm.models import FeatureHead, Grounder
 from heart_mm.models.files.model_file import ModelFile
 from heart_mm.models.files.stored_models import with_hub_files
 from heart_mm.registry import MODELS
+from heart_mm.structures.cells import OTHER_CHANNELS
 from heart_mm.structures.targets import TubeTargets
 from heart_mm.structures.views import Views
 from tests.helpers import (
@@ -38,6 +39,7 @@ SMALL = {
     'TubeDETR': ('heart/tubedetr_tiny', dict(stride=3, passes=1)),
     'TubeDETR-no-actionness-head': ('heart/tubedetr_tiny', dict(loss=None)),
     'LinkedDetector': ('heart/owlvit', dict(key_stride=3, min_keys=2)),
+    'FeatureHead': ('heart/features', dict(channels=24, axes=4, text_channels=16, familiar=0.0)),
     'HeatmapGrounder': (EXAMPLE / 'heatmap_tiny.py', {}),
 }
 
@@ -47,6 +49,9 @@ def cfg(request):
     config, changes = SMALL[request.param]
     if request.param == 'LinkedDetector':
         changes = changes | {'name': str(request.getfixturevalue('tiny_detector'))}
+    if request.param == 'FeatureHead':
+        name = str(request.getfixturevalue('tiny_detector'))
+        changes = changes | {'detector': dict(type='PretrainedDetector', name=name)}
     return load_config(config).to_dict()['model']['grounder'] | changes | {'precision': 'float32'}
 
 
@@ -76,6 +81,9 @@ def make_batch(model, domain='source'):
     inputs, samples = [], []
     for shape, query, span in zip(shapes, queries, spans, strict=True):
         pixels = torch.randint(256, (*shape, 3), dtype=torch.uint8)
+        if isinstance(model, FeatureHead):
+            cells = shape[0], shape[1] // 8, shape[2] // 8, 24 + OTHER_CHANNELS
+            pixels = torch.randint(256, cells, dtype=torch.uint8)
         inputs.append(Views(model.data_preprocessor.normalise(pixels)))
         samples.append(random_sample(shape[0], query=query, span=span, domain=domain)[1])
     return inputs, samples
@@ -162,7 +170,7 @@ def test_a_batchs_loss_is_the_mean_of_its_clips_with_boxes_pooled(model, batch):
     alone = [model([views], [sample], mode='loss') for views, sample in zip(*batch, strict=True)]
     boxes = [int(sample.gt_instances.visible.sum()) for sample in batch[1]]
     for name, value in together.items():
-        is_per_box = name in ('loss_l1', 'loss_giou', 'loss_cell_attention')
+        is_per_box = name in ('loss_l1', 'loss_giou', 'loss_box', 'loss_cell_attention')
         mean = np.average([x[name].item() for x in alone], weights=boxes if is_per_box else None)
         assert value.item() == pytest.approx(mean, rel=1e-4), name
 
@@ -177,7 +185,7 @@ def test_a_dropped_clip_adds_nothing(model, batch):
     total = sum(model.loss(output, targets).values())
     total.backward()
     assert total == 0
-    assert not any(p.grad.any() for p in model.parameters() if p.requires_grad)
+    assert not any(p.grad.any() for p in model.parameters() if p.grad is not None)
 
 
 @torch.no_grad()
@@ -186,7 +194,8 @@ def test_frame_weights_weigh_the_box_terms(model, batch):
 
     def l1(*weights):
         targets.box_weights.zero_()[0, 2:5] = torch.tensor(weights)
-        return model.loss(output, targets)['loss_l1'].item()
+        terms = model.loss(output, targets)
+        return terms.get('loss_l1', terms.get('loss_box')).item()
 
     assert l1(0.5, 0, 2.5) == pytest.approx((0.5 * l1(1, 0, 0) + 2.5 * l1(0, 0, 1)) / 3)
     assert l1(1, 0, 0) != l1(0, 0, 1)
@@ -221,7 +230,8 @@ def test_heart_trains_the_student_by_a_change_of_config_alone(cfg):
     source, target = (make_batch(heart.student, domain) for domain in ('source', 'target'))
     teacher, student = snapshot(heart.teacher), snapshot(heart.student)
     losses = heart(source[0] + target[0][::-1], source[1] + target[1][::-1], mode='loss')
-    assert {'loss_gba', 'loss_afa_frame', 'loss_unsup_l1', 'loss_l1'} < losses.keys()
+    box = 'box' if isinstance(heart.student, FeatureHead) else 'l1'
+    assert {'loss_gba', 'loss_afa_frame', f'loss_unsup_{box}', f'loss_{box}'} < losses.keys()
     heart.parse_losses(losses)[0].backward()
     torch.optim.SGD(heart.parameters(), lr=0.01).step()
     assert all(weight.isfinite().all() for weight in heart.parameters())
@@ -231,8 +241,14 @@ def test_heart_trains_the_student_by_a_change_of_config_alone(cfg):
     assert changed(teacher, snapshot(heart.teacher))
 
 
-def test_an_exported_model_answers_alike_and_sentences_share_a_clip(cfg, model, tmp_path):
-    pipeline = load_config('heart/stcat_tiny').to_dict()['test_pipeline']
+def test_an_exported_model_answers_alike_and_sentences_share_a_clip(
+    cfg, model, tmp_path, tiny_encoder
+):
+    is_head = isinstance(model, FeatureHead)
+    pipeline = load_config(f'heart/{"features" if is_head else "stcat_tiny"}').to_dict()
+    pipeline = pipeline['test_pipeline']
+    if is_head:
+        pipeline[2]['encoder'].update(name=str(tiny_encoder), cells=12)
     stored = ModelFile(model.state_dict(), copy.deepcopy(cfg), pipeline)
     with_hub_files(stored).write(tmp_path / 'model.safetensors')
     inferencer = TubeInferencer(weights=tmp_path / 'model.safetensors', device='cpu')

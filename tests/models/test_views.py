@@ -1,18 +1,17 @@
 """The student's view and the teacher's second look, against what the pixels show."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from torchvision.ops import box_convert, masks_to_boxes
 
+from heart_mm.engine.hooks.health import negative_query
 from heart_mm.evaluation.scores import score
 from heart_mm.models import AgreementLabeller, StudentView
 from heart_mm.models.adaptation.consistency import self_consistency
 from heart_mm.models.adaptation.warps import draw_pace
 from heart_mm.models.features import GrounderOutput, Prediction
-from heart_mm.models.grounders.spans import boundaries_of_actionness
+from heart_mm.models.grounders.spans import boundaries_of_actionness, read_tubes
 from heart_mm.structures import Record, Tube
 from heart_mm.structures.frames import length_mask
 from heart_mm.structures.targets import TubeTargets, span_mask
@@ -59,13 +58,19 @@ class Reader:
 
     autocast = torch.no_grad
 
-    box_side = torch.tensor(0.0)
-
     def __init__(self, stuck=(), deaf=False):
         self.stuck, self.deaf = list(stuck), deaf
 
     def run(self, clips, sentences):
         return GrounderOutput(self.decode((clips, self.encode_text(sentences))), clips, None, None)
+
+    def find_tubes(self, searches):
+        def tubes(channels):
+            prediction = self.run([x.frames for x in searches], channels).prediction
+            return read_tubes(prediction, [x.frame_ids for x in searches], [(1, 1)] * len(channels))
+
+        columns = zip(*(x.sentences for x in searches), strict=True)
+        return list(zip(*map(tubes, columns), strict=True))
 
     def encode_text(self, sentences):
         return [0 if self.deaf else int(sentence) for sentence in sentences]
@@ -149,37 +154,21 @@ def test_labels_that_hold_in_a_second_view_are_kept_and_the_bar_follows_the_data
     assert level + 0.1 < labeller.level < 1
 
 
-def test_a_teacher_that_sees_every_object_at_a_known_size_is_shown_it_at_that_size():
-    class Biased(Reader):
-        def decode(self, fused):
-            prediction = super().decode(fused)
-            prediction.boxes[..., 2:] = (prediction.boxes[..., 2:] * usual).sqrt()  # half-way
-            return prediction
-
-    torch.manual_seed(0)
-    clips = [torch.zeros(4, 3, 80, 80)]
-    clips[0][:3, 0, 30:46, 30:46] = 255
-    truth = tubes_of(clips, torch.tensor([[0, 2]]))
-    usual, source = 0.4, replace(truth, boxes=2 * truth.boxes)
-
-    def side(source):
-        labels = AgreementLabeller(zoom=1.0).label(Biased(), clips, '0', source)
-        return float(labels.boxes[0, 0, 2])
-
-    assert side(None) == pytest.approx(0.2 * 2**0.5, rel=0.01)
-    assert side(source) == pytest.approx(0.2 * 2**0.25, rel=0.03)  # a truer teacher zooms further
-    Biased.box_side = source.typical_side()
-    assert side(None) == pytest.approx(0.2 * 2**0.25, rel=0.03)
-
-
 def test_the_label_free_score_ranks_a_right_model_over_a_stuck_or_deaf_one():
-    def mean_score(model):
+    def mean_score(model, negatives='111'):
         torch.manual_seed(0)
         clips, spans = painted()
-        scores, shares = self_consistency(model, clips, '000', '111', StudentView(prob=1.0))
-        assert shares.tolist() == pytest.approx((spans.diff()[:, 0] + 1) / torch.tensor([9, 6, 12]))
-        return float(scores.mean())
+        scores, shares = self_consistency(model, clips, '000', negatives, StudentView(prob=1.0))
+        assert shares == pytest.approx((spans.diff()[:, 0] + 1) / torch.tensor([9, 6, 12]))
+        return np.mean(scores)
 
     assert mean_score(Reader()) > 0.85
     assert mean_score(Reader(deaf=True)) <= 0
     assert mean_score(Reader(stuck=[0, 1, 2])) < -0.5
+    assert mean_score(Reader(deaf=True), [None] * 3) > 0.85  # there is no other sentence to ask
+
+
+def test_a_negative_query_has_other_words():
+    records = [Record('', '', x) for x in ('A dog.', 'a dog', 'a cat', 'a dog')]
+    assert [negative_query(records, i) for i in range(4)] == ['a cat', 'a cat', 'a dog', 'a cat']
+    assert negative_query(records[:2], 0) is None

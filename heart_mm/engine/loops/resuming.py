@@ -23,6 +23,7 @@ FREE = re.compile(
     r'num_workers|pin_memory|persistent_workers|prefetch_factor|batch_size|accumulative_counts'
     r'|step_size|with_cp|cache_mb|disk_cache|val_interval|max_skipped|max_unreadable'
     r'|source_checkpoint|pretrained|stored|ann_file|video_list|\w+_root|fused|results'
+    r'|whole_clips'
 )
 SHOWN = 5
 HINT = 'Resume with what the run began with, or start a new one in another --work-dir.'

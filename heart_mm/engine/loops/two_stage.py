@@ -1,3 +1,4 @@
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from heart_mm.engine.loops.stage import Stage
 from heart_mm.engine.loops.state import TwoStageStateHook
 from heart_mm.engine.loops.step_loop import StepLoop
 from heart_mm.engine.work_dir import SOURCE, require_absent, require_no_earlier_run
-from heart_mm.errors import InputError
+from heart_mm.errors import InputError, InputWarning
 from heart_mm.models import VTRDetector
 from heart_mm.models.files.checkpoints import (
     log_start,
@@ -110,6 +111,8 @@ class TwoStageLoop(StepLoop):
     def run(self) -> torch.nn.Module:
         if not self.is_finished:
             require_absent(*map(Path, self._results))
+        if self._iter == 0:
+            self._note_sentences()
         model = super().run()
         self.model.adapting = False
         if self.kept_no_label:
@@ -129,14 +132,36 @@ class TwoStageLoop(StepLoop):
 
     def _between_steps(self) -> None:
         if self._iter == 0:
-            self._meet_data()
+            self._fit_to_examples()
         if not self.adapting and self._iter == self.source.length:
             self._finish_source()
 
-    def _meet_data(self) -> None:
-        pair, model = self.dataloader.dataset, self.model
-        if not (domains := [x for x in pair.domains if x != TARGET]):
-            return
+    @property
+    def labelled_domains(self) -> list[str]:
+        return [domain for domain in self.dataloader.dataset.domains if domain != TARGET]
+
+    def untaught(self) -> list[str]:
+        """A line about the target's sentences that the trained weights will not answer, if any."""
+        target = self.dataloader.dataset.domains.get(TARGET)
+        records = target.records() if target else []
+        if not (unknown := [x for x in records if not self.model.student.knows(x.query)]):
+            return []
+        return [
+            f"Adapting cannot help {len(unknown):,} of the target's {len(records):,} sentences, "
+            f'such as "{unknown[0].query:.80}" ({unknown[0].origin}). The pretrained detector '
+            'answers those, since no two labelled videos have one like them. Word them as the '
+            'labels do, or label two videos for each.'
+        ]
+
+    def _note_sentences(self) -> None:
+        domains = self.dataloader.dataset.domains
+        if records := [*domains[x].records() for x in self.labelled_domains]:
+            self.model.student.note_sentences(records)
+        for line in self.untaught():
+            warnings.warn(line, InputWarning, stacklevel=1)
+
+    def _fit_to_examples(self) -> None:
+        pair, model, domains = self.dataloader.dataset, self.model, self.labelled_domains
 
         def examples() -> Iterator[tuple[torch.Tensor, TubeTargets]]:
             for domain in domains:
@@ -145,7 +170,8 @@ class TwoStageLoop(StepLoop):
                     clip = batch['inputs'][0].frames
                     yield clip, TubeTargets.from_samples(batch['data_samples'], clip.device)
 
-        model.student.meet([*pair.domains[x].records() for x in domains], examples())
+        if domains:
+            model.student.fit(examples())
         for name, value in model.student.named_buffers():
             model.teacher.get_buffer(name).copy_(value)
 

@@ -1,6 +1,6 @@
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -202,7 +202,9 @@ class VTRDetector(BaseModel):
     @torch.no_grad()
     def label(self, target: DomainBatch, source: TubeTargets | None = None) -> TubeTargets:
         assert self.pseudo_labels is not None
-        return self.pseudo_labels.label(self.teacher, target.weak, target.sentences, source)
+        labels = self.pseudo_labels.label(self.teacher, target.weak, target.sentences, source)
+        known = torch.tensor([self.teacher.knows(sentence) for sentence in target.sentences])
+        return replace(labels, kept=labels.kept & known.to(labels.kept.device, non_blocking=True))
 
     def _plan(self, inputs: list[Views], samples: list[TubeDataSample]) -> dict[str, Supervision]:
         parts = {domain: DomainBatch.select(domain, inputs, samples) for domain in DOMAINS}

@@ -88,13 +88,11 @@ class Grounder(BaseModel):
             if load := getattr(module, 'load_pretrained', None):
                 load()
 
-    def meet(
-        self, records: Sequence[Record], examples: Iterable[tuple[Tensor, TubeTargets]]
-    ) -> None:
-        """Before a run's first step: all its labelled records, and some clips with their tubes.
+    def note_sentences(self, records: Sequence[Record]) -> None:
+        """Before a run, it is shown all the labelled records."""
 
-        The clips are loaded only if they are read.
-        """
+    def fit(self, examples: Iterable[tuple[Tensor, TubeTargets]]) -> None:
+        """Before a run's first step, some labelled clips. They are loaded only if they are read."""
 
     def knows(self, sentence: str) -> bool:
         """Whether its trained weights answer this sentence."""

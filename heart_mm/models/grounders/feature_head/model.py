@@ -34,6 +34,7 @@ from heart_mm.text.typography import typed_plainly
 
 REMEMBERED = 512  # sentences that it was taught
 FEWEST_VIDEOS = 2  # whose sentences a new one must be like
+SAME = 0.999  # the cosine of one sentence with itself, on any machine
 LOOKS = 2
 SMALL, LARGE = 1.5, 3.5  # cells in a box's side: the second look counts fully, and half
 
@@ -88,22 +89,27 @@ class FeatureHead(Grounder):
         return {'visual': self.visual, 'text': self.text, 'cross_modal': self.matcher}
 
     @torch.no_grad()
-    def meet(
-        self, records: Sequence[Record], examples: Iterable[tuple[Tensor, TubeTargets]]
-    ) -> None:
-        if not self.taught.any():
-            clips, tubes = zip(*examples, strict=True)
-            self.visual.fit(map(self._checked, clips))
-            sizes = [
-                x.boxes[x.box_weights > 0][:, 2:] * x.boxes.new_tensor(clip.shape[:1:-1])
-                for clip, x in zip(clips, tubes, strict=True)
-            ]
-            self.log_size.copy_(torch.cat(sizes).log().mean(dim=0).nan_to_num())
+    def fit(self, examples: Iterable[tuple[Tensor, TubeTargets]]) -> None:
+        if self.log_size.any():  # it has trained, on the axes that it has
+            return
+        clips, tubes = zip(*examples, strict=True)
+        self.visual.fit(map(self._checked, clips))
+        sizes = [
+            x.boxes[x.box_weights > 0][:, 2:] * x.boxes.new_tensor(clip.shape[:1:-1])
+            for clip, x in zip(clips, tubes, strict=True)
+        ]
+        self.log_size.copy_(torch.cat(sizes).log().mean(dim=0).nan_to_num())
+
+    @torch.no_grad()
+    def note_sentences(self, records: Sequence[Record]) -> None:
         # A video counts once for each sentence, and the commonest sentences come first.
         counts = Counter(query for _, query in {(x.video, x.query): 0 for x in records})
         new = [*[query] * min(n, FEWEST_VIDEOS) for query, n in counts.most_common(REMEMBERED)]
         known = self.taught[self.taught.flatten(1).any(dim=1)]
-        rows = torch.cat([self._embedded([*map(typed_plainly, new)]), known])[:REMEMBERED]
+        rows = self._embedded([*map(typed_plainly, new)])
+        is_again = (known[:, None, 1] * rows[:, 1]).sum(dim=2).gt(SAME).sum(dim=1) >= FEWEST_VIDEOS
+        rows = torch.cat([rows, known[~is_again]])[:REMEMBERED]
+        self.taught.zero_()
         self.taught[: len(rows)] = rows
 
     def knows(self, sentence: str) -> bool:
