@@ -60,7 +60,7 @@ def _filmed(record: Record, kind: str, videos: Path) -> Record:
 def _pairs(records: list[Record]) -> Iterator[tuple[Record, Record]]:
     """Of two classes, each pair in a random order."""
     rng, classes = np.random.default_rng(0), _by_class(records)
-    for _ in range(JOINED_PAIRS):
+    for _ in range(min(JOINED_PAIRS, *map(len, classes))):
         first, second = (classes[i] for i in rng.choice(len(classes), 2, replace=False))
         yield first.pop(rng.integers(len(first))), second.pop(rng.integers(len(second)))
 

@@ -38,9 +38,8 @@ class Bench:
     def file(self, name: str) -> Path:
         return tube_file(name, self.data, self.work_dir / 'data')
 
-    @staticmethod
-    def encode(paths: list[Path], shard: tuple[int, int]) -> None:
-        steps = load_config('heart/features').test_dataloader.dataset.pipeline
+    def encode(self, paths: list[Path], shard: tuple[int, int]) -> None:
+        steps = self._config('heart/features').test_dataloader.dataset.pipeline
         clips = clips_of(paths, [])[shard[0] - 1 :: shard[1]]
         for part in parts_of([*map(TRANSFORMS.build, steps)], clips, []):
             if part.missing:
@@ -67,10 +66,15 @@ class Bench:
                 result['whole_clip'] = {x: self._whole_clip(x) for x in run.shifts}
         write_json(run.result(self.work_dir), result, indent=None)
 
+    def _config(self, name: str, folder: Path | None = None) -> Config:
+        cfg = load_config(name, work_dir=folder)
+        merge_options(cfg, {key: x for key, x in self.options.items() if has_part(cfg, key)})
+        return cfg
+
     def _configure(self, run: Run) -> tuple[Config, set[str]]:
         """With the ids of the target's records that it is given the labels of."""
         shift = SHIFTS[run.shifts[0]]
-        cfg = load_config(ROWS[run.row].config, work_dir=self.work_dir / run.name)
+        cfg = self._config(ROWS[run.row].config, self.work_dir / run.name)
         seen = self.file(f'{shift.target}.seen')
         files = {'source': self.file(shift.source), 'target': seen, 'labelled_target': seen}
         pair, left_out = cfg.train_dataloader.dataset, set[str]()
@@ -80,8 +84,7 @@ class Bench:
             held, left_out = held_back(chosen), {record.id for record in chosen}
             pair.source.indices = [records.index(x) for i, x in enumerate(chosen) if i not in held]
         for domain in DomainPair.parts(pair):
-            pair[domain].ann_file = str(files[domain])
-        merge_options(cfg, {key: x for key, x in self.options.items() if has_part(cfg, key)})
+            pair[domain].update(ann_file=str(files[domain]), pipeline=pair.source.pipeline)
         cfg.randomness, cfg.default_hooks.insight.samples = {'seed': run.seed}, 0
         cfg.env_cfg.mp_cfg.mp_start_method = 'spawn'  # as this worker began
         if run.start:

@@ -8,6 +8,8 @@ from benchmarks.real.footage import tube_file
 from benchmarks.real.rows import SHIFTS, Run, scored_sets
 lazy from benchmarks.real.runs import Bench
 
+SHARDS = 32  # more than there are workers, so that those with a GPU take more
+
 
 def prepare(pool: Executor, runs: list[Run], args: argparse.Namespace) -> None:
     """Make and encode each set once, before the runs that share it."""
@@ -19,12 +21,12 @@ def prepare(pool: Executor, runs: list[Run], args: argparse.Namespace) -> None:
         own = [name for name in sorted(names) if name.count('.') == depth]
         made = [pool.submit(tube_file, x, args.data, args.work_dir / 'data') for x in own]
         paths += [future.result() for future in made]
-    for done in [pool.submit(encode, paths, (i + 1, args.jobs)) for i in range(args.jobs)]:
+    for done in [pool.submit(encode, paths, i + 1, args) for i in range(SHARDS)]:
         done.result()
 
 
-def encode(paths: list[Path], shard: tuple[int, int]) -> None:
-    Bench.encode(paths, shard)
+def encode(paths: list[Path], shard: int, args: argparse.Namespace) -> None:
+    Bench(args.data, args.work_dir, args.cfg_options).encode(paths, (shard, SHARDS))
 
 
 def perform(run: Run, args: argparse.Namespace) -> None:

@@ -93,6 +93,8 @@ def training(tubes: str, config: str, stage: str, steps: int, **options: Any) ->
     cfg.train_cfg.source.steps = steps if stage == 'source' else 1
     cfg.train_cfg.adaptation.steps = 0 if stage == 'source' else steps
     cfg.default_hooks.checkpoint, cfg.default_hooks.insight.samples = None, 0
+    # A real run has one reset, which must not fall among a few timed steps.
+    cfg.custom_hooks = [x for x in cfg.custom_hooks if x.type != 'MaskedRetrainingHook']
     with tempfile.TemporaryDirectory(dir=Path(tubes).parent) as cfg.work_dir:
         runner, clock = build_runner(cfg), StepClock(stage, steps)
         runner.register_hook(clock, 'LOWEST')

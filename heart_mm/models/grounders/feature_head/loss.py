@@ -2,7 +2,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import softplus
 
 from heart_mm.errors import InputError
 from heart_mm.models.features import GrounderOutput
@@ -15,6 +15,7 @@ from heart_mm.structures.targets import TubeTargets, count_together, span_mask
 lazy from heart_mm.models.grounders.feature_head.model import FeatureHead
 
 WEIGHTS = frozendict(cell_attention=1.0, box=1.5, second_look=2.0, actionness=2.0, sentence=0.5)
+SMOOTHING = 0.03
 BOX_CELLS = 6  # the nearest to a box's centre, which learn it
 LOOKED_FRAMES, LOOKS_AT_A_FRAME = 4, 3  # of each clip
 OTHER_SENTENCE = 0.75  # a cosine below which one clip's sentence is taken to be false of another
@@ -54,7 +55,7 @@ class HeadLoss(nn.Module):
         errors = box_error(model.boxes_at(fused, cells), targets.boxes[:, :, None])
         logits = prediction.member_logits
         inside = span_mask(targets.spans, real.shape[1]).float()[:, None].expand_as(logits)
-        timing = binary_cross_entropy_with_logits(logits, inside, reduction='none').mean(dim=1)
+        timing = _cross_entropy(logits, inside).mean(dim=1)
         terms = {
             'cell_attention': -(wanted * fused.heat.log_softmax(dim=2)).sum(dim=2) * by_box,
             'box': (errors * shares).sum(dim=2) / shares.sum(dim=2) * by_box,
@@ -73,6 +74,11 @@ def box_error(boxes: Tensor, true_boxes: Tensor) -> Tensor:
     place = ((boxes[..., :2] - true_boxes[..., :2]) / sizes).abs().clamp(max=3)
     size = (boxes[..., 2:] / sizes).log().abs()
     return 1 - iou_and_giou(boxes, true_boxes)[0] + (place + size).sum(dim=-1) / 2
+
+
+def _cross_entropy(logits: Tensor, wanted: Tensor | float) -> Tensor:
+    """Smoothed, or logits would grow without end where every span is the whole clip."""
+    return softplus(logits) - logits * (SMOOTHING + (1 - 2 * SMOOTHING) * wanted)
 
 
 def _centre_maps(fused: HeatMaps, boxes: Tensor) -> Tensor:
@@ -110,7 +116,7 @@ def _sentence(
     has_other = differs.any(dim=1, keepdim=True)
     others = (differs * torch.rand(differs.shape, device=differs.device)).argmax(dim=1)
     misled = model.fuse(fused.frames, output.text._replace(values=output.text.values[others]))
-    match = softplus(-fused.match) + softplus(misled.match) * has_other
+    match = _cross_entropy(fused.match, 1) + _cross_entropy(misled.match, 0) * has_other
 
     own, rival = (x.heat.logsumexp(dim=2) for x in (fused, misled))
     usual = (own * by_box).sum(dim=1) / by_box.sum(dim=1).clamp(min=1e-12)  # in the span

@@ -35,6 +35,7 @@ from heart_mm.text.typography import typed_plainly
 REMEMBERED = 512  # sentences that it was taught
 FEWEST_VIDEOS = 2  # whose sentences a new one must be like
 SAME = 0.999  # the cosine of one sentence with itself, on any machine
+MATCH_REACH, DOUBT = 4, 0.1  # key frames on each side, and a match below which all are alike
 LOOKS = 2
 SMALL, LARGE = 1.5, 3.5  # cells in a box's side: the second look counts fully, and half
 
@@ -165,9 +166,10 @@ class FeatureHead(Grounder):
             places = heat.detach() @ frames.centres * frames.grids[:, None]
             peaks = fused.heat.amax(dim=2, keepdim=True) - fused.heat.logsumexp(dim=2, keepdim=True)
             members = self.timing(fused.frame_tokens, places, peaks, fused.sentences, real)
-            match = local_mean(fused.match[..., None], real, reach=2)[..., 0].sigmoid() * real
-            # The sentence is taken to be true somewhere, so the best frames count as a match.
-            gate = (2 * match / match.amax(dim=1, keepdim=True).clamp(min=1e-12)).clamp(max=1)
+            match = local_mean(fused.match[..., None], real, MATCH_REACH)[..., 0].sigmoid() * real
+            # Frames count less only where others of the clip match far better.
+            relative = (match + DOUBT) / (match.amax(dim=1, keepdim=True) + DOUBT)
+            gate = (1.5 * relative).clamp(max=1) * real
             actionness = members.mean(dim=1).sigmoid() * gate
             least = SPAN_SHARE * actionness.amax(dim=1, keepdim=True)
         if self.training:
