@@ -12,7 +12,7 @@ import numpy as np
 from heart_mm.models.tracking.motion import flow_input, propagate
 from heart_mm.structures import Span
 
-VERSION = 1  # part of the store's keys: raise it with any change to what is computed here
+VERSION = 2  # part of the store's keys: raise it with any change to what is computed here
 
 CLASS_WEIGHT = 'class_head.dense0.weight'  # of the layer that makes the embeddings
 CODED_CHANNELS = 224  # on the other principal axes, a frame's candidates differ little

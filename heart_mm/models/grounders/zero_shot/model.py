@@ -29,9 +29,18 @@ from heart_mm.structures import Tube
 from heart_mm.structures.frames import length_mask
 
 DUPLICATE_IOU = 0.7  # two boxes of one frame that overlap more are one object
-CANDIDATES = 60  # on each key frame
+CANDIDATES = 68  # on each key frame
 # The detector has no objectness, so the best boxes for each of these take turns.
-KINDS = 'an object', 'a thing', 'a person', 'an animal', 'a vehicle', 'clothing'
+KINDS = (
+    'an object',
+    'a thing',
+    'a person',
+    'an animal',
+    'a vehicle',
+    'clothing',
+    'a shirt',
+    'trousers',
+)
 DEFAULT_LOSS = {
     'type': 'TubeLoss',
     'weights': {'boundary': 2.0, 'time_attention': 0.0, 'cell_attention': 2.0},
