@@ -2,9 +2,12 @@ from pathlib import Path
 
 import pytest
 
+from heart_mm.models.files.hub import bound_waiting
 from tests.helpers import tiny_detector_in, tiny_encoder_in
 
 SHARED = Path(__file__).parents[2] / 'shared'
+
+bound_waiting()  # tests also download by themselves
 
 
 def shared(name):

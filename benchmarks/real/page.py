@@ -24,7 +24,7 @@ def tables(work_dir: Path) -> str:
     results: Results = defaultdict(dict)
     for run in (run for row in ROWS for run in runs_of(row) if run.result(work_dir).exists()):
         result = read_json(run.result(work_dir))
-        for shift in run.shifts:
+        for shift in result['scores']:
             own = {'last': result.get('last', result['scores'])[shift], **result['scores'][shift]}
             results[run.row, shift][run.seed] = own | {'health': result.get('health')}
             if whole := result.get('whole_clip'):

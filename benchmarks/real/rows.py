@@ -26,7 +26,7 @@ SHIFTS = frozendict(
 )
 REAL, SIMULATED = ('outdoor', 'thermal', 'indoor', 'visible'), ('poor', 'night', 'negative')
 TUNED = 'outdoor', 'thermal', 'poor'  # the shifts whose labels have guided a setting
-JOINED = REAL[:2]
+JOINED = ('outdoor',)  # in the sky, most objects are too small to tell their class
 
 
 class Row(NamedTuple):

@@ -73,4 +73,6 @@ def _require_buildable(stored: ModelFile, path: PathLike) -> None:
             f'{path}: its settings make no model ({reason:.200}). Export it again.'
         ) from None
     check_state_dict(own, stored.weights, str(path))
-    stored.weights = {key: x.to(own[key].dtype) for key, x in stored.weights.items()}
+    stored.weights = {
+        key: stored.weights[key].to(x.dtype) for key, x in own.items() if key in stored.weights
+    }

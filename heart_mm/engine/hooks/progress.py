@@ -28,7 +28,8 @@ class ProgressHook(Hook):
         parts = [*parts_of(x.pipeline.transforms, x.records(), []) for x in datasets]
         total = sum(costs[loop.iter :]) + sum(part.missing for part in parts)
         self._shares = [cost / max(total, 1) for cost in costs]
-        self._bar = share_bar('Encoding the footage', delay=0.01)
+        is_new = any(part.missing for part in parts)
+        self._bar = share_bar('Encoding the footage' if is_new else 'Starting', delay=0)
         for part in (part for part in parts if part.missing):
             with suppress(VideoError):  # training names it
                 part.encode()

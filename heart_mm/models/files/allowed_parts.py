@@ -11,8 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from heart_mm.models.grounders.feature_head.loss import WEIGHTS as HEAD_WEIGHTS
-from heart_mm.models.losses.tube import STCAT_WEIGHTS
+from heart_mm.models.losses.tube import HEAD_WEIGHTS, STCAT_WEIGHTS
 from heart_mm.models.precision import PRECISIONS
 from heart_mm.text.noun_list import MAX_NOUN
 

@@ -8,14 +8,21 @@ from typing import Any
 
 from tokenizers import Tokenizer
 lazy import httpx2
+lazy from huggingface_hub import constants
 lazy from transformers import AutoConfig, AutoTokenizer
 
 from heart_mm.errors import InputError
 from heart_mm.models.files.model_file import read_settings
 
+LONGEST_WAIT = 86_400  # seconds
 LEFT_OUT = re.compile(
     r'_.*|.*_implementation|auto_map|output_(hidden_states|attentions)|return_dict|chunk_size_feed.*'
 )
+
+
+def bound_waiting() -> None:
+    """A mirror may ask for an endless HF_HUB_ETAG_TIMEOUT, which overflows httpcore2's poll."""
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
 
 
 def fetch[T](load: Callable[..., T], name: str, setting: str, **options: Any) -> T:
@@ -28,6 +35,7 @@ def fetch[T](load: Callable[..., T], name: str, setting: str, **options: Any) ->
     """
     with suppress(OSError, ValueError):
         return load(name, local_files_only=True, **options)
+    bound_waiting()
     try:
         return load(name, **options)
     except (OSError, ValueError, httpx2.HTTPError) as error:

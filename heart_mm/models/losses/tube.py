@@ -21,6 +21,10 @@ STCAT_WEIGHTS = frozendict(
     time_attention=1.0,
     cell_attention=0.0,
 )
+# Of `HeadLoss`, which lies beside its model. Model files may name the terms of both.
+HEAD_WEIGHTS = frozendict(
+    cell_attention=1.0, box=1.5, second_look=2.0, actionness=2.0, sentence=0.5
+)
 
 
 @MODELS.register_module()

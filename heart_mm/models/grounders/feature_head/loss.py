@@ -8,13 +8,13 @@ from heart_mm.errors import InputError
 from heart_mm.models.features import GrounderOutput
 from heart_mm.models.grounders.feature_head.features import HeadPrediction, HeatMaps
 from heart_mm.models.grounders.feature_head.second_look import Crops, crops_of
+from heart_mm.models.losses.tube import HEAD_WEIGHTS
 from heart_mm.registry import MODELS
 from heart_mm.structures.boxes import iou_and_giou
 from heart_mm.structures.cells import GREY_SIDE
 from heart_mm.structures.targets import TubeTargets, count_together, span_mask
 lazy from heart_mm.models.grounders.feature_head.model import FeatureHead
 
-WEIGHTS = frozendict(cell_attention=1.0, box=1.5, second_look=2.0, actionness=2.0, sentence=0.5)
 SMOOTHING = 0.03
 BOX_CELLS = 6  # the nearest to a box's centre, which learn it
 LOOKED_FRAMES, LOOKS_AT_A_FRAME = 4, 3  # of each clip
@@ -34,9 +34,9 @@ class HeadLoss(nn.Module):
 
     def __init__(self, weights: Mapping[str, float] | None = None) -> None:
         super().__init__()
-        if unknown := set(weights or ()) - set(WEIGHTS):
-            raise InputError(f'HeadLoss has no term {unknown.pop()!r}. Use {list(WEIGHTS)}.')
-        self.weights = {name: w for name, w in {**WEIGHTS, **(weights or {})}.items() if w}
+        if unknown := set(weights or ()) - set(HEAD_WEIGHTS):
+            raise InputError(f'HeadLoss has no term {unknown.pop()!r}. Use {list(HEAD_WEIGHTS)}.')
+        self.weights = {name: w for name, w in {**HEAD_WEIGHTS, **(weights or {})}.items() if w}
 
     def forward(
         self, model: FeatureHead, output: GrounderOutput, targets: TubeTargets
