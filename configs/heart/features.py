@@ -11,7 +11,7 @@ model = dict(
         type='FeatureHead',
         detector=dict(type='PretrainedDetector', name='google/owlvit-base-patch32'),
     ),
-    student_view=dict(type='CellView'),  # in place of the strong view, which needs pixels
+    student_view=dict(type='CellView', join_prob=0.25),  # the strong view needs pixels
 )
 
 optim_wrapper = dict(

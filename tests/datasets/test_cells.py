@@ -120,3 +120,22 @@ def test_the_tube_follows_its_cell_into_the_students_view():
         (shown,), _ = CellView(side=5, mirror_prob=1.0)([clip], tubes, ['the leftmost dog'])
         assert shown[:, 0].nonzero()[:, 2].diff() > 0
     assert seen == {True, False}
+
+
+def test_a_clip_is_joined_only_with_one_of_another_sentence_and_keeps_its_tube():
+    shapes = (2, 6, 8), (3, 4, 5)
+    clips = [
+        torch.full((t, 300, h, w), i + 1, dtype=torch.uint8) for i, (t, h, w) in enumerate(shapes)
+    ]
+    boxes = torch.full((2, 3, 4), 0.5)
+    tubes = TubeTargets(torch.tensor([[0, 1]] * 2), boxes, torch.ones(2, 3), None)
+    for seed in range(6):
+        torch.manual_seed(seed)
+        shown, moved = CellView(join_prob=1.0)(clips, tubes, ['a dog', 'a cat'])
+        assert [x.shape for x in shown] == [(2, 300, 6, 13), (3, 300, 4, 13)]
+        for i, clip in enumerate(shown):
+            own = (clip[0, 0, 0] == i + 1).nonzero()[:, 0] + 0.5
+            wanted = torch.tensor([own.mean(), len(own) / 2])
+            torch.testing.assert_close(moved.boxes[i, 0, ::2] * 13, wanted)
+    shown, _ = CellView(join_prob=1.0)(clips, tubes, ['a dog', 'a dog'])
+    assert [x.shape for x in shown] == [x.shape for x in clips]
