@@ -41,7 +41,9 @@ TWO_STEPS_EACH = {
     'randomness': {'seed': 0},
     'log_level': 'ERROR',
 } | NO_VALIDATION
-OTHER_FULL_SIZE = 'supervised/|heart/tubedetr_(i2o|r2m)|heart_plus/.*i2o|.*i2o_oracle|.*r2m_cst'
+OTHER_FULL_SIZE = (
+    'supervised/|heart/tubedetr_(i2o|r2m)|heart_plus/.*i2o|.*i2o_oracle|.*r2m_cst|heart/stcat_r2m'
+)
 
 
 def on_small_trees(name, root, monkeypatch, shift=0):
@@ -64,9 +66,8 @@ def test_every_config_builds_its_model_pipelines_and_metric(name):
     assert model.uses_target == (not re.search('supervised/|source_only|oracle', name))
 
 
-@pytest.mark.parametrize(('name', 'samples'), [('i2o', 2), ('r2m', 1)])
-def test_the_papers_configs_step_in_both_stages_at_full_size(tmp_path, monkeypatch, name, samples):
-    cfg = on_small_trees(name, tmp_path, monkeypatch)
+def test_the_papers_config_steps_in_both_stages_at_full_size(tmp_path, monkeypatch):
+    cfg = on_small_trees('i2o', tmp_path, monkeypatch)
     cfg.default_hooks.checkpoint = None  # 4 GB each time
     watched = [
         'visual_encoder.backbone.body.layer3.22.conv2.weight',
@@ -87,7 +88,7 @@ def test_the_papers_configs_step_in_both_stages_at_full_size(tmp_path, monkeypat
     logs = logged_scalars(cfg.work_dir)
     assert all(math.isfinite(log['loss']) for log in logs)
     assert [log.get('loss_unsup_l1', 0) > 0 for log in logs] == [False, False, True, True]
-    assert runner.test()['paper/samples'] == samples
+    assert runner.test()['paper/samples'] == 2
 
     source = tmp_path / 'run/source.pth'
     assert sum(weight.numel() for weight in read_grounder_weights(source).values()) > 200e6

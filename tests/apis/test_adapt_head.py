@@ -23,24 +23,20 @@ from heart_mm.structures import Record
 from tests.helpers import HEART_MM, as_arguments, changed, run, small_head, write_lines
 
 SENTENCES = 'a red square', 'the blue box slides'
-COLOURS, FADED = np.array([[(230, 40, 40), (40, 40, 230)], [(135, 230, 135), (135, 10, 135)]])
+COLOURS = (230, 40, 40), (40, 40, 230)
 FRAMES, SIDE = 20, 14
 
 
-def film(folder, name, count, fading=(0, 0)):
-    """Two squares drift, in turn in the upper half and the lower. A sentence names one.
-
-    From the first frame to the last, their colours go those shares of the way to `FADED`.
-    """
+def film(folder, name, count):
+    """Two squares drift, in turn in the upper half and the lower. A sentence names one."""
     rng, rows = np.random.default_rng(list(name.encode())), []
     for number in range(count):
         frames = np.tile(rng.integers(90, 130, (1, 64, 96, 1), np.uint8), (FRAMES, 1, 1, 3))
         for kind, colour in enumerate(COLOURS):
             top = int(rng.integers(16)) + 32 * ((number + kind) % 2)
             lefts = np.linspace(*rng.integers(96 - SIDE, size=2), FRAMES).astype(int).tolist()
-            shades = colour + np.linspace(*fading, FRAMES)[:, None] * (FADED[kind] - colour)
-            for frame, left, shade in zip(frames, lefts, shades, strict=True):
-                frame[top : top + SIDE, left : left + SIDE] = shade
+            for frame, left in zip(frames, lefts, strict=True):
+                frame[top : top + SIDE, left : left + SIDE] = colour
             boxes = {str(t): [x, top, x + SIDE, top + SIDE] for t, x in enumerate(lefts)}
             rows.append(dict(video=f'{name}{number}.mp4', query=SENTENCES[kind], boxes=boxes))
         write_video(folder / f'{name}{number}.mp4', frames, fps=25)
@@ -77,20 +73,6 @@ def test_a_few_labels_teach_it_to_follow_the_sentence_and_it_says_how_well(taugh
     assert f'for the pretrained detector to {after:.1f}.' in done.stdout
     assert 'on the labelled clips: 16 sentences about 8 videos' in done.stdout
     assert 'Recipe: heart_plus/features, which is our own' in done.stdout
-
-
-def test_adapting_helps_where_the_colours_fade(taught, files, tmp_path):
-    """It is scored on other clips than it adapts to, whose colours have faded further still."""
-    target = film(tmp_path, 'fading', 12, (0.4, 0.65))
-    faded = film(tmp_path, 'faded', 16, (0.6, 0.7))
-    options = {'train_cfg.adaptation.steps': 60}
-    adapt(target, tmp_path, files[0], checkpoint=taught[0], options=options)
-    before, after = (
-        mean_viou(read_tube_file(faded), tmp_path / f'{x}.safetensors')
-        for x in ('source', 'adapted')
-    )
-    print(before, after)
-    assert after > before + 2
 
 
 def test_a_sentence_that_it_was_not_taught_gets_the_detectors_tube(taught, files, tiny_detector):

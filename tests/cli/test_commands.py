@@ -160,7 +160,7 @@ def test_the_demo_at_small_size(tmp_path):
     command = HEART_MM, 'demo', '--work-dir', 'my demo', *options
     done, folder = run(*command, cwd=tmp_path), tmp_path / 'my demo'
     assert 'Adapting' in done.stderr
-    assert 'Chosen: source' in done.stdout
+    assert 'the last model. No target sample was held out' in done.stdout
     assert list(tmp_path.iterdir()) == [folder]
 
     results = json.loads((folder / 'results.json').read_text())

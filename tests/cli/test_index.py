@@ -168,7 +168,7 @@ def test_a_changed_model_of_the_same_name_size_and_date_is_new(bench, key):
     bench.detector = shutil.copytree(bench.detector, bench.folder / 'detector')
     path = bench.detector / 'model.safetensors'
     before, status, weights = bench.tubes(), path.stat(), load_file(path)
-    save_file(weights | {key: weights[key].roll(1) + 0.3}, path, {'format': 'pt'})
+    save_file(weights | {key: 0.3 - weights[key]}, path, {'format': 'pt'})
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert path.stat().st_size == status.st_size
     assert bench.tubes() == bench.fresh_tubes() != before

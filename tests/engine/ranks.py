@@ -74,7 +74,7 @@ def divisions():
     return {
         'plain': [first_steps('heart/stcat_tiny', size, **picky) for size in sizes],
         'random': first_steps('heart/stcat_tiny', 2, **{'grounder.dropout': 0.1}),
-        'default': first_steps('heart_plus/stcat_tiny', 2, steps=3, **{'pseudo_labels.ratio': 1.0}),
+        'default': first_steps('heart_plus/stcat_tiny', 2, steps=2, **{'pseudo_labels.ratio': 1.0}),
     }
 
 
